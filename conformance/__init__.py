@@ -1,0 +1,1 @@
+"""End-to-end conformance suite for the NVIDIA GPU Operator."""

@@ -1,0 +1,13 @@
+"""The three ways a run goes wrong, kept apart because each blames someone else."""
+
+
+class UsageError(Exception):
+    """The user's input or machine is unsuitable. The message is one line and names the remedy."""
+
+
+class Inconclusive(Exception):
+    """The evidence is missing or our own rig broke, so nothing can be said about the target."""
+
+
+class Violation(AssertionError):
+    """The target behaved wrongly."""

@@ -1,0 +1,1 @@
+"""Pinned third-party programs, fetched into a cache on first use."""

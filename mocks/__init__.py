@@ -1,0 +1,1 @@
+"""Code that runs inside the cluster. `conformance` ships it as data and never imports it."""

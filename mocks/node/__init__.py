@@ -1,0 +1,1 @@
+"""The fake kernel view and the runtime hook of a GPU node."""

@@ -1,0 +1,131 @@
+"""What the kernel of a GPU node would know, kept in one state folder.
+
+    hardware     the GPU table (see docs/mocks.md)
+    proc/        shown to every container as /proc
+    sys-module/  shown to every container as /sys/module
+    vanished     present while the GPUs are off the bus
+    held         present while a driver that tries to load has to wait
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ON_NODE = Path("/var/lib/mock-gpu")
+IN_CONTAINER = Path("/proc/.mock")
+
+GPU_MAJOR = 195
+CONTROL_MINOR = 255
+_LINKED_PIDS = 8192
+_MODULES = ("nvidia_uvm", "nvidia_modeset", "nvidia")
+_BASE_DEVICES = "Character devices:\n  1 mem\n  5 /dev/tty\n136 pts\n{}\nBlock devices:\n"
+_NVIDIA_DEVICES = "195 nvidia\n195 nvidiactl\n234 nvidia-caps-imex-channels\n235 nvidia-caps\n236 nvidia-uvm\n"
+
+
+class Kernel:
+    def __init__(self, state: Path = IN_CONTAINER) -> None:
+        self.state = state
+        self._proc = state / "proc"
+        self._sys_module = state / "sys-module"
+
+    def boot(self, hardware: str) -> None:
+        """Create the view of a node that has these GPUs and no driver."""
+        (self._proc / "driver").mkdir(parents=True)
+        (self._proc / ".real").mkdir()
+        (self._proc / ".mock").mkdir()
+        own = {"modules", "devices", "driver"}
+        names = {name for name in os.listdir("/proc") if not name.isdigit() and not name.startswith(".")} - own
+        for name in (*names, *map(str, range(1, _LINKED_PIDS + 1))):
+            os.symlink(f".real/{name}", f"{self._proc}/{name}")
+        (self._sys_module / "firmware_class/parameters").mkdir(parents=True)
+        (self._sys_module / "firmware_class/parameters/path").touch()
+        self._write(self.state / "hardware", hardware)
+        self.unload()
+
+    @property
+    def loaded(self) -> bool:
+        return any(line.startswith("nvidia ") for line in (self._proc / "modules").read_text().splitlines())
+
+    @property
+    def digest(self) -> str:
+        """The configuration digest that the module was last loaded with."""
+        file = self.state / "digest"
+        return file.read_text() if file.exists() else ""
+
+    @property
+    def held(self) -> bool:
+        return (self.state / "held").exists()
+
+    @property
+    def driver_version(self) -> str:
+        return self._rows("driver")[0]["version"]
+
+    @property
+    def gpus(self) -> list[dict[str, str]]:
+        """The rows of the GPUs that are on the bus now."""
+        return self._rows("gpu")
+
+    def load(self, digest: str | None = None) -> None:
+        with self._locked():
+            if digest is not None:
+                self._write(self.state / "digest", digest)
+            for module in _MODULES:
+                (self._sys_module / module).mkdir(exist_ok=True)
+                self._write(self._sys_module / module / "refcnt", "0\n")
+            self._publish_driver()
+            self._write(self._proc / "devices", _BASE_DEVICES.format(_NVIDIA_DEVICES))
+            # Last, so that whoever sees the module finds the rest in place.
+            self._write(self._proc / "modules", "".join(f"{name} 4096 0 - Live 0x0\n" for name in _MODULES))
+
+    def unload(self) -> None:
+        with self._locked():
+            self._write(self._proc / "modules", "")
+            self._write(self._proc / "devices", _BASE_DEVICES.format(""))
+            for folder in (self._proc / "driver/nvidia", *(self._sys_module / module for module in _MODULES)):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def set_held(self, held: bool) -> None:
+        self._set_flag("held", held)
+
+    def set_vanished(self, vanished: bool) -> None:
+        with self._locked():
+            self._set_flag("vanished", vanished)
+            if self.loaded:
+                self._publish_driver()
+
+    def _publish_driver(self) -> None:
+        folder = self._proc / "driver/nvidia"
+        folder.mkdir(exist_ok=True)
+        self._write(folder / "version", f"NVRM version: NVIDIA UNIX Kernel Module  {self.driver_version}\n")
+        self._write(folder / "params", "ModifyDeviceFiles: 1\n")
+        self._write(folder / "mock-gpus", "".join(line + "\n" for line in self._table()))
+
+    def _table(self) -> list[str]:
+        lines = (self.state / "hardware").read_text().splitlines()
+        vanished = (self.state / "vanished").exists()
+        return [line for line in lines if not (vanished and line.startswith("gpu\t"))]
+
+    def _rows(self, kind: str) -> list[dict[str, str]]:
+        rows = (line.split("\t") for line in self._table())
+        return [dict(field.split("=", 1) for field in row[1:]) for row in rows if row[0] == kind]
+
+    def _set_flag(self, name: str, present: bool) -> None:
+        if present:
+            (self.state / name).touch()
+        else:
+            (self.state / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with (self.state / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @staticmethod
+    def _write(file: Path, text: str) -> None:
+        draft = file.with_name(f".{file.name}.new")
+        draft.write_text(text)
+        draft.replace(file)
