@@ -8,6 +8,10 @@ class UsageError(Exception):
 class Inconclusive(Exception):
     """The evidence is missing or our own rig broke, so nothing can be said about the target."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.logs: dict[str, str] = {}  # of a cluster that is gone by the time this is reported
+
 
 class Violation(AssertionError):
     """The target behaved wrongly."""

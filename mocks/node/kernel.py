@@ -1,16 +1,17 @@
 """What the kernel of a GPU node would know, kept in one state folder.
 
-    hardware     the GPU table (see docs/mocks.md)
-    proc/        shown to every container as /proc
-    sys-module/  shown to every container as /sys/module
-    vanished     present while the GPUs are off the bus
-    held         present while a driver that tries to load has to wait
+hardware     the GPU table (see docs/mocks.md)
+proc/        shown to every container as /proc
+sys-module/  shown to every container as /sys/module
+vanished     present while the GPUs are off the bus
+held         present while a driver that tries to load has to wait
 """
 
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,6 +24,13 @@ _LINKED_PIDS = 8192
 _MODULES = ("nvidia_uvm", "nvidia_modeset", "nvidia")
 _BASE_DEVICES = "Character devices:\n  1 mem\n  5 /dev/tty\n136 pts\n{}\nBlock devices:\n"
 _NVIDIA_DEVICES = "195 nvidia\n195 nvidiactl\n234 nvidia-caps-imex-channels\n235 nvidia-caps\n236 nvidia-uvm\n"
+
+
+def make_device_files(folder: Path, minors: Iterable[int]) -> None:
+    for name, minor in {"nvidiactl": CONTROL_MINOR, **{f"nvidia{minor}": minor for minor in minors}}.items():
+        if not (folder / name).exists():
+            os.mknod(folder / name, stat.S_IFCHR, os.makedev(GPU_MAJOR, minor))
+            (folder / name).chmod(0o666)
 
 
 class Kernel:

@@ -1,0 +1,1 @@
+"""Real Kubernetes clusters with mock GPU nodes, behind one small interface."""

@@ -1,0 +1,151 @@
+"""The Kubernetes API as plain JSON, which is also what the timeline stores."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+
+from conformance.errors import Inconclusive
+
+Object = dict[str, Any]
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    api_version: str
+    plural: str
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        prefix = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+        return "/".join(filter(None, [prefix, namespace and f"namespaces/{namespace}", self.plural, name]))
+
+
+POD = Kind("Pod", "v1", "pods")
+NODE = Kind("Node", "v1", "nodes")
+EVENT = Kind("Event", "v1", "events")
+SECRET = Kind("Secret", "v1", "secrets")
+SERVICE = Kind("Service", "v1", "services")
+DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets")
+DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments")
+RESOURCE_SLICE = Kind("ResourceSlice", "resource.k8s.io/v1", "resourceslices")
+
+
+class ApiError(Inconclusive):
+    """The API refused a request, or with status 0 did not answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, kubeconfig: Path) -> None:
+        self._kubeconfig = kubeconfig
+        self._client = self._new_client()
+
+    def get(self, kind: Kind, namespace: str = "", name: str = "") -> Object:
+        return self._json("GET", kind.path(namespace, name))
+
+    def create(self, kind: Kind, namespace: str, body: Object, dry_run: bool = False) -> Object:
+        path = kind.path(namespace) + ("?dryRun=All" if dry_run else "")
+        return self._json("POST", path, {"apiVersion": kind.api_version, "kind": kind.name, **body})
+
+    def patch(self, kind: Kind, namespace: str, name: str, change: Object) -> Object:
+        """Apply a JSON merge patch, in which None removes a key."""
+        return self._json("PATCH", kind.path(namespace, name), change)
+
+    def delete(self, kind: Kind, namespace: str, name: str) -> None:
+        """Delete an object if it exists."""
+        try:
+            self._request("DELETE", kind.path(namespace, name))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def text(self, path: str) -> str:
+        return self._request("GET", path).data.decode(errors="replace")
+
+    def watch(self, kind: Kind, since: str) -> Iterator[Object]:
+        """Yield the events after a resource version, until the server ends the stream."""
+        query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
+        response = self._request("GET", f"{kind.path()}?{query}", streaming=True)
+        try:
+            for line in response:
+                yield json.loads(line)
+        except (urllib3.exceptions.HTTPError, json.JSONDecodeError) as error:
+            raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
+        finally:
+            response.close()
+
+    def execute(self, namespace: str, pod: str, container: str, command: Sequence[str]) -> str:
+        """Run a command in a container and return what it printed, whatever its exit status."""
+        from kubernetes import client, stream
+
+        # An exec turns every request of its client into a WebSocket upgrade, so it gets a client of its own.
+        with self._new_client() as own:
+            try:
+                session = stream.stream(
+                    client.CoreV1Api(own).connect_get_namespaced_pod_exec,
+                    pod,
+                    namespace,
+                    container=container,
+                    command=list(command),
+                    stdout=True,
+                    stderr=True,
+                    _preload_content=False,
+                )
+                session.run_forever(timeout=_TIMEOUT_SECONDS)
+                printed = str(session.read_all())
+                session.close()
+            except Exception as error:  # the client passes on whatever its WebSocket library raises
+                raise ApiError(0, f"cannot run {command[0]} in {pod}: {error}") from error
+        return printed
+
+    def _new_client(self) -> Any:
+        from kubernetes import client, config  # slow to import, and `list` has no use for it
+
+        settings = client.Configuration()
+        config.load_kube_config(str(self._kubeconfig), client_configuration=settings, persist_config=False)
+        if settings.host.startswith("https://127.0.0.1:"):
+            settings.proxy = None  # the client would send loopback through HTTPS_PROXY
+        settings.connection_pool_maxsize = 32
+        return client.ApiClient(settings)
+
+    def _json(self, method: str, path: str, body: Object | None = None) -> Object:
+        answer: Object = json.loads(self._request(method, path, body).data)
+        return answer
+
+    def _request(
+        self, method: str, path: str, body: Object | None = None, streaming: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        settings = self._client.configuration
+        headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
+        headers |= {auth["key"]: auth["value"] for auth in settings.auth_settings().values() if auth["value"]}
+        try:
+            response: urllib3.BaseHTTPResponse = self._client.rest_client.pool_manager.request(
+                method,
+                settings.host + path,
+                body=None if body is None else json.dumps(body),
+                headers=headers,
+                preload_content=not streaming,
+                timeout=urllib3.Timeout(connect=_TIMEOUT_SECONDS, read=None if streaming else _TIMEOUT_SECONDS),
+                retries=False,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"the API server did not answer {method} {path}: {error}") from error
+        if response.status >= 400:
+            raise ApiError(response.status, f"{method} {path} gave {response.status}: {_reason(response.data)}")
+        return response
+
+
+def _reason(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body.decode(errors="replace")[:300]

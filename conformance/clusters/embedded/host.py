@@ -1,0 +1,47 @@
+"""What the embedded cluster needs of the machine."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from conformance.errors import UsageError
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_TOOLS = {"ip": "iproute2", "nsenter": "util-linux", "unshare": "util-linux", "mount": "mount"}
+
+
+def check_host() -> None:
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        raise UsageError("the embedded cluster needs 64-bit Linux; run the suite in a Linux virtual machine")
+    if os.geteuid() != 0:
+        raise UsageError("the embedded cluster needs root; run the same command with sudo")
+    for tool, package in _TOOLS.items():
+        if not shutil.which(tool, path=SYSTEM_PATH):
+            raise UsageError(f"the embedded cluster needs `{tool}`; install the {package} package")
+    trial = ["unshare", "--net", "--mount", "--pid", "--fork", "--cgroup", "true"]
+    if subprocess.run(trial, capture_output=True, env={"PATH": SYSTEM_PATH}).returncode:
+        raise UsageError("this root user may not create namespaces; in a container, run it with --privileged")
+    keeper_prefix()
+
+
+def cgroup_version() -> int:
+    return 2 if Path("/sys/fs/cgroup/cgroup.controllers").exists() else 1
+
+
+def keeper_prefix() -> list[str]:
+    """The command that gives the keeper a cgroup in which it can hand controllers down."""
+    from conformance.clusters.embedded.cgroups import own_hierarchies  # Linux only
+
+    hierarchies = own_hierarchies()
+    if not hierarchies or not all(os.access(hierarchy.own, os.W_OK) for hierarchy in hierarchies):
+        raise UsageError("/sys/fs/cgroup is missing or read-only; in a container, run it with --privileged")
+    if cgroup_version() == 1 or (hierarchies[0].own / "cgroup.subtree_control").read_text().strip():
+        return []
+    if Path("/run/systemd/system").is_dir():
+        return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes"]
+    raise UsageError(
+        "on cgroup v2 the embedded cluster needs systemd to delegate a cgroup; run it on the host or in a virtual machine"
+    )

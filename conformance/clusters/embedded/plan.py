@@ -1,0 +1,52 @@
+"""What the owner of a cluster tells the processes that run it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+GATEWAY = "172.30.0.1"
+SERVICE_NETWORK = "10.96.0.0/16"
+API_SERVICE_ADDRESS = "10.96.0.1"
+POD_NETWORK = "10.244.0.0/16"
+API_PORT = 6443
+NODE_CONFIG = "/etc/node"
+MAX_NODES = 16
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    command: list[str]
+    after: str = ""  # a file that must exist before it starts
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    name: str
+    number: int
+
+    @property
+    def address(self) -> str:
+        return f"172.30.0.{10 + self.number}"
+
+    @property
+    def pod_network(self) -> str:
+        return f"10.244.{self.number}.0/24"
+
+
+@dataclass(frozen=True)
+class Plan:
+    search_path: str
+    node_mounts: dict[str, str]  # read-only, from a path on the node to one on the host
+    control_plane: list[Service]
+    node_services: list[Service]
+    nodes: list[NodePlan]
+
+    def save(self, folder: Path) -> None:
+        (folder / "plan.json").write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Plan":
+        saved = json.loads((folder / "plan.json").read_text())
+        services = {key: [Service(**each) for each in saved[key]] for key in ("control_plane", "node_services")}
+        return cls(**saved | services | {"nodes": [NodePlan(**node) for node in saved["nodes"]]})

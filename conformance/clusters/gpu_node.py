@@ -1,0 +1,38 @@
+"""What makes a node a GPU node: its labels, its runtime hook and the commands of its fake kernel."""
+
+import json
+from typing import Any
+
+from conformance.clusters.cluster import Cluster
+from conformance.images.base import CODE, PYTHON
+
+OPERATING_SYSTEM = ("ubuntu", "22.04")
+FEATURE_LABELS = {
+    "feature.node.kubernetes.io/pci-10de.present": "true",
+    "feature.node.kubernetes.io/system-os_release.ID": OPERATING_SYSTEM[0],
+    "feature.node.kubernetes.io/system-os_release.VERSION_ID": OPERATING_SYSTEM[1],
+    "feature.node.kubernetes.io/kernel-version.full": "5.15.0-mock",
+}
+
+
+def with_fake_kernel(runtime_spec: dict[str, Any], inject_driver: bool) -> dict[str, Any]:
+    """Extend containerd's base runtime spec so that its containers see the fake kernel."""
+    arguments = [PYTHON, "-S", "-m", "mocks.node.hook", *(["--inject"] if inject_driver else [])]
+    hook = {"path": PYTHON, "args": arguments, "env": [f"PYTHONPATH=/{CODE}"]}
+    modules = {"destination": "/sys/module", "type": "bind", "source": "/sys/module", "options": ["rbind", "rprivate"]}
+    hooks = runtime_spec.get("hooks", {})
+    return runtime_spec | {
+        "hooks": hooks | {"createContainer": [*hooks.get("createContainer", []), hook]},
+        "mounts": [*runtime_spec["mounts"], modules],
+    }
+
+
+def control_kernel(cluster: Cluster, node: str, command: str, stdin: str = "") -> dict[str, Any]:
+    """Run a command of `mocks.node.control` and return the node's state afterwards."""
+    program = ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", "mocks.node.control", command]
+    state: dict[str, Any] = json.loads(cluster.run(node, program, stdin))
+    return state
+
+
+def boot_gpus(cluster: Cluster, node: str) -> None:
+    control_kernel(cluster, node, "boot", cluster.shape.gpu_profile.table(node, cluster.shape.gpus_per_node))

@@ -1,0 +1,99 @@
+"""GPU profiles in nvml-mock's YAML format, turned into the table that the fake kernel publishes."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from conformance.data import data_path
+from conformance.errors import UsageError
+from conformance.yaml_files import merged, read_mapping
+
+MAX_GPUS = 64
+_ARCHITECTURES = {
+    **{"kepler": 2, "maxwell": 3, "pascal": 4, "volta": 5, "turing": 6, "ampere": 7},
+    **{"ada": 8, "ada_lovelace": 8, "hopper": 9, "blackwell": 10},
+}
+_UNKNOWN_ARCHITECTURE = 0xFFFFFFFF
+_BRANDS = {"quadro": 1, "tesla": 2, "geforce": 5, "titan": 6, "nvidia": 14}
+
+
+@dataclass(frozen=True)
+class GpuProfile:
+    source: Path
+    content: dict[str, Any]
+
+    @classmethod
+    def load(cls, name_or_path: str) -> "GpuProfile":
+        built_in = {file.stem: file for file in data_path("mocks/nvml/profiles").glob("*.yaml")}
+        source = built_in.get(name_or_path, Path(name_or_path))
+        if not source.exists():
+            raise UsageError(f"no GPU profile {name_or_path!r}; give a file or one of {', '.join(sorted(built_in))}")
+        profile = cls(source, read_mapping(source))
+        profile.table("validation")
+        return profile
+
+    @property
+    def gpu_count(self) -> int:
+        count = self._number(self.content, "system.num_devices", len(self._devices()))
+        if not 1 <= count <= MAX_GPUS:
+            raise UsageError(f"{self.source}: set system.num_devices to a number from 1 to {MAX_GPUS}")
+        return count
+
+    def table(self, node: str, count: int | None = None) -> str:
+        version = self._text(self.content, "system.driver_version")
+        if not re.fullmatch(r"[\w.-]+", version):
+            raise UsageError(f"{self.source}: set system.driver_version to a version such as 550.163.01")
+        cuda = 1000 * self._number(self.content, "system.cuda_version_major", 12)
+        cuda += 10 * self._number(self.content, "system.cuda_version_minor", 0)
+        nvml = self._text(self.content, "system.nvml_version", f"12.{version}")
+        gpus = [self._gpu(node, index) for index in range(count or self.gpu_count)]
+        if len({gpu["minor"] for gpu in gpus if gpu["minor"] < MAX_GPUS}) != len(gpus):
+            raise UsageError(f"{self.source}: give each device its own minor_number, below {MAX_GPUS}")
+        rows = [("driver", {"version": version, "nvml": nvml, "cuda": cuda}), *(("gpu", gpu) for gpu in gpus)]
+        return "".join("\t".join([kind, *(f"{k}={v}" for k, v in row.items())]) + "\n" for kind, row in rows)
+
+    def _devices(self) -> list[dict[str, Any]]:
+        devices = self.content.get("devices") or []
+        if not (isinstance(devices, list) and all(isinstance(device, dict) for device in devices)):
+            raise UsageError(f"{self.source}: make `devices` a list of mappings")
+        return devices
+
+    def _gpu(self, node: str, index: int) -> dict[str, Any]:
+        defaults = self.content.get("device_defaults")
+        own = next((device for at, device in enumerate(self._devices()) if device.get("index", at) == index), {})
+        device = merged(defaults if isinstance(defaults, dict) else {}, own)
+        identity = f"{node}/{index}/{self._text(device, 'uuid', '')}"
+        return {
+            "minor": self._number(device, "minor_number", index),
+            "uuid": f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, identity)}",
+            "name": self._text(device, "name"),
+            "brand": _BRANDS.get(self._text(device, "brand", "nvidia").lower(), 0),
+            "architecture": _ARCHITECTURES.get(self._text(device, "architecture", "").lower(), _UNKNOWN_ARCHITECTURE),
+            "compute_major": self._number(device, "compute_capability.major", 0),
+            "compute_minor": self._number(device, "compute_capability.minor", 0),
+            "memory_bytes": self._number(device, "memory.total_bytes"),
+            "bus_id": self._text(device, "pci.bus_id", f"0000:{index + 1:02X}:00.0"),
+            "device_id": self._number(device, "pci.device_id", 0),
+            "subsystem_id": self._number(device, "pci.subsystem_id", 0),
+            "power_mw": self._number(device, "power.current_draw_mw", 0),
+            "temperature_c": self._number(device, "thermal.temperature_gpu_c", 30),
+        }
+
+    def _text(self, mapping: dict[str, Any], path: str, default: object = None) -> str:
+        value: Any = mapping
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        value = default if value is None else value
+        if value is None or isinstance(value, dict | list):
+            raise UsageError(f"{self.source}: {path} has no single value; add it, as in the built-in profiles")
+        if not str(value).isprintable() or len(str(value).encode()) > 80:
+            raise UsageError(f"{self.source}: shorten {path} to one line of at most 80 bytes")
+        return str(value)
+
+    def _number(self, mapping: dict[str, Any], path: str, default: int | None = None) -> int:
+        text = self._text(mapping, path, default)
+        if not re.fullmatch(r"[0-9]{1,19}|0x[0-9a-fA-F]{1,16}", text):
+            raise UsageError(f"{self.source}: {path} is {text!r}; make it a whole number")
+        return int(text, 16 if text.startswith("0x") else 10)

@@ -1,0 +1,1 @@
+"""OCI images, assembled without a daemon."""

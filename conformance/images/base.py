@@ -1,0 +1,111 @@
+"""The files that all our images share: glibc, a shell and Python, then the mocks' code."""
+
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from conformance.data import data_path
+from conformance.images.oci import REPOSITORY, Image, Layer, layer
+from conformance.programs.cache import announce, cached
+from conformance.programs.catalog import stand_in_runtime, toolchain, toolchain_program
+
+RUNTIME = "opt/mock"
+CODE = "opt/mock-code"
+PYTHON = f"/{RUNTIME}/bin/python3"
+PAUSE_IMAGE = f"{REPOSITORY}/pause:1"
+
+_LIBRARY = "lib/python3.12"
+_PROGRAMS = (
+    "python3 bash grep sed basename cat chmod chroot cp cut date dirname echo env false head id ln ls mkdir mv "
+    "printf readlink rm sleep sort stat tail tee test timeout touch tr true uname wc"
+)
+_UNUSED = (
+    *("test", "tests", "idlelib", "tkinter", "turtledemo", "ensurepip", "lib2to3", "pydoc_data", "venv", "config-*"),
+    *("__pycache__", "_test*", "_tkinter*", "_sqlite3*", "_curses*", "_codecs_*", "*.pyx", "*.pxi", "*.h", "*.cpp"),
+)
+_GLIBC_EXTRAS = ("libnss_files.so.2", "libnss_dns.so.2", "libpthread.so.0", "libdl.so.2", "librt.so.1")
+
+
+def base_image(
+    reference: str,
+    own: Layer | None = None,
+    entrypoint: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+    user: str = "0:0",
+) -> Image:
+    defaults = {"PATH": f"/usr/local/bin:/usr/bin:/bin:/{RUNTIME}/bin", "PYTHONPATH": f"/{CODE}"}
+    layers = [*_shared_layers(), *([own] if own else [])]
+    return Image(reference, layers, entrypoint, {**defaults, **(environment or {})}, user)
+
+
+def pause_image() -> Image:
+    return base_image(PAUSE_IMAGE, entrypoint=["sleep", "infinity"])
+
+
+def launcher(module_and_arguments: str) -> str:
+    """The text of a script that runs one of the mocks' Python modules."""
+    return f'#!/bin/sh\nPYTHONPATH=/{CODE} exec {PYTHON} -u -m {module_and_arguments} "$@"\n'
+
+
+@cache
+def _shared_layers() -> list[Layer]:
+    base, code = base_files(), mock_code()
+    return [layer("base", {".": base}, key=[base.name]), layer("code", {CODE: code}, key=[code.name])]
+
+
+def base_files() -> Path:
+    return cached("base", [stand_in_runtime().name, toolchain().name, Path(__file__)], _assemble)
+
+
+def mock_code() -> Path:
+    def copy(folder: Path) -> None:
+        shutil.copytree(data_path("mocks"), folder / "mocks", ignore=shutil.ignore_patterns("__pycache__", "chart"))
+        _precompile([folder])
+
+    return cached("code", [stand_in_runtime().name, data_path("mocks")], copy)
+
+
+def _assemble(root: Path) -> None:
+    announce("assembling the base image")
+    source, runtime = stand_in_runtime(), root / RUNTIME
+    for folder in (f"{RUNTIME}/bin", "lib64", "usr/bin", "usr/lib64", "bin", "etc", "tmp", "root", "run", "var"):
+        (root / folder).mkdir(parents=True)
+    shutil.copytree(source / _LIBRARY, runtime / _LIBRARY, ignore=shutil.ignore_patterns(*_UNUSED))
+    programs = [Path(shutil.copy(source / "bin" / name, runtime / "bin")) for name in _PROGRAMS.split()]
+    glibc = toolchain() / f"{platform.machine()}-conda-linux-gnu/sysroot/lib64"
+    extras = [Path(shutil.copy(glibc / name, root / "lib64")) for name in _GLIBC_EXTRAS]
+    native = [*programs, *extras, *runtime.rglob("*.so")]
+    native += _copy_libraries(native, {glibc: root / "lib64", source / "lib": runtime / "lib"})
+    # Every cluster unpacks this layer as it starts, so its size is start-up time.
+    subprocess.run([toolchain_program("strip"), "--strip-unneeded", *native], check=True, capture_output=True)
+    _precompile([runtime / _LIBRARY])
+    for link, program in {"bin/sh": "bash", "bin/bash": "bash", "usr/bin/env": "env"}.items():
+        (root / link).symlink_to(f"/{RUNTIME}/bin/{program}")
+    (root / "lib").mkdir()
+    for loader in (root / "lib64").glob("ld-linux*"):
+        (root / "lib" / loader.name).symlink_to(f"../lib64/{loader.name}")
+    (root / "var/run").symlink_to("../run")
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    (root / "etc/nsswitch.conf").write_text("passwd: files\nhosts: files dns\n")
+
+
+def _copy_libraries(users: Sequence[Path], destinations: Mapping[Path, Path]) -> list[Path]:
+    """Copy the shared libraries that `users` need, directly or not, each to the destination of its source folder."""
+    listing = subprocess.run([toolchain_program("readelf"), "-d", *users], capture_output=True, text=True, check=True)
+    copies = []
+    for name in sorted(set(re.findall(r"\(NEEDED\).*\[(.+)\]", listing.stdout))):
+        folder = next(folder for folder in destinations if (folder / name).exists())
+        if not (destinations[folder] / name).exists():
+            copies.append(Path(shutil.copy(folder / name, destinations[folder])))
+    return copies + _copy_libraries(copies, destinations) if copies else []
+
+
+def _precompile(folders: Iterable[Path]) -> None:
+    python = stand_in_runtime() / "bin/python3"
+    options = ["-q", "-j0", "--invalidation-mode=unchecked-hash"]
+    for folder in folders:
+        subprocess.run([python, "-I", "-m", "compileall", *options, "-s", folder, folder], check=True)

@@ -1,0 +1,46 @@
+"""The images of the stand-ins, one for each role that needs a real GPU."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conformance.images.base import base_image, launcher
+from conformance.images.nvml import driver_files
+from conformance.images.oci import REPOSITORY, Image, layer
+
+_ALL_GPUS = {"NVIDIA_VISIBLE_DEVICES": "all"}
+_LSMOD = "#!/bin/sh\necho 'Module Size Used by'\ncut -d' ' -f1-3 /proc/modules\n"
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    programs: Mapping[str, str]  # from the upstream program's name to our module; the first is the entry point
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+_RECIPES = {
+    "driver": _Recipe({"nvidia-driver": "driver"}),
+    "driver-manager": _Recipe({"driver-manager": "driver_manager"}),
+    "toolkit": _Recipe({"nvidia-toolkit": "toolkit"}),
+    "validator": _Recipe({"nvidia-validator": "validator"}),
+    "device-plugin": _Recipe({"nvidia-device-plugin": "device_plugin"}, _ALL_GPUS),
+    "feature-discovery": _Recipe({"gpu-feature-discovery": "feature_discovery"}, _ALL_GPUS),
+    "hostengine": _Recipe({"nv-hostengine": "hostengine", "dcgmi": "dcgmi"}, _ALL_GPUS),
+    "exporter": _Recipe({"dcgm-exporter": "exporter"}, _ALL_GPUS),
+    "dra-driver": _Recipe(
+        {
+            "gpu-kubelet-plugin": "dra_plugin gpu.nvidia.com",
+            "compute-domain-kubelet-plugin": "dra_plugin compute-domain.nvidia.com",
+            "compute-domain-controller": "compute_domain_controller",
+        }
+    ),
+}
+ROLES = tuple(_RECIPES)
+
+
+def stand_in_image(role: str, tag: str) -> Image:
+    recipe = _RECIPES[role]
+    files: dict[str, Path | str] = {"usr": driver_files() / "usr"} if role == "driver" else {}
+    files |= {f"usr/bin/{name}": launcher(f"mocks.operands.{module}") for name, module in recipe.programs.items()}
+    files["usr/bin/lsmod"] = _LSMOD
+    return base_image(f"{REPOSITORY}/{role}:{tag}", layer(role, files), [*recipe.programs][:1], recipe.environment)

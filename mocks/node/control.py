@@ -1,0 +1,40 @@
+"""The node's side of the hardware faults. Every command prints the resulting state as JSON."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from mocks.node import mounts
+from mocks.node.kernel import ON_NODE, Kernel, make_device_files
+
+
+def boot(kernel: Kernel) -> None:
+    kernel.boot(sys.stdin.read())
+    mounts.bind(str(ON_NODE / "sys-module"), "/sys/module")
+    make_device_files(Path("/dev"), [int(gpu["minor"]) for gpu in kernel.gpus])
+
+
+COMMANDS: dict[str, Callable[[Kernel], None]] = {
+    "boot": boot,
+    "status": lambda kernel: None,
+    "load": Kernel.load,
+    "unload": Kernel.unload,
+    "hold": lambda kernel: kernel.set_held(True),
+    "release": lambda kernel: kernel.set_held(False),
+    "vanish": lambda kernel: kernel.set_vanished(True),
+    "reappear": lambda kernel: kernel.set_vanished(False),
+}
+
+
+def main() -> None:
+    os.umask(0o022)
+    kernel = Kernel(ON_NODE)
+    COMMANDS[sys.argv[1]](kernel)
+    toolkit_ready = os.path.exists("/run/nvidia/validations/toolkit-ready")
+    print(json.dumps({"loaded": kernel.loaded, "gpus": len(kernel.gpus), "toolkit_ready": toolkit_ready}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The OCI `createContainer` hook of a GPU node.
+
+It gives every container the fake /proc. With `--inject`, as the `nvidia` runtime, it also does the work of NVIDIA's
+runtime wrapper. It runs for each container, so it imports little.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from mocks.node import mounts
+from mocks.node.kernel import ON_NODE, Kernel, make_device_files
+
+DRIVER_ROOT = Path("/run/nvidia/driver")
+PROGRAM = "usr/bin/nvidia-smi"
+LIBRARY = "usr/lib64/libnvidia-ml.so.1"
+DEBIAN_LIBRARY = f"usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1"
+
+
+def show_fake_kernel(root: str) -> None:
+    # runc refuses mounts inside /proc, so the real one moves below a folder of links to it.
+    proc = f"{root}/proc"
+    mounts.bind(str(ON_NODE / "proc"), proc)
+    mounts.mount("proc", f"{proc}/.real", "proc")
+    mounts.bind(str(ON_NODE), f"{proc}/.mock")
+    # A privileged container would otherwise be able to change the host's kernel settings.
+    mounts.bind(f"{proc}/.real/sys", f"{proc}/.real/sys")
+    mounts.make_read_only(f"{proc}/.real/sys")
+    if os.path.ismount(f"{root}/sys"):
+        mounts.make_read_only(f"{root}/sys")
+
+
+def requested_minors(request: str, gpus: list[dict[str, str]]) -> list[int]:
+    names = request.split(",")
+    return [int(gpu["minor"]) for index, gpu in enumerate(gpus) if {"all", str(index), gpu["uuid"]} & set(names)]
+
+
+def inject_driver(root: str, minors: list[int]) -> None:
+    library, program = (DRIVER_ROOT / LIBRARY).read_bytes(), (DRIVER_ROOT / PROGRAM).read_bytes()
+    os.chroot(root)  # so that the image's links cannot lead outside it
+    os.umask(0)
+    for name, content in {PROGRAM: program, LIBRARY: library, DEBIAN_LIBRARY: library}.items():
+        file = Path("/", name)
+        if not file.exists():
+            os.makedirs(file.parent, 0o755, exist_ok=True)
+            file.write_bytes(content)
+            file.chmod(0o755)
+    make_device_files(Path("/dev"), minors)
+
+
+def main() -> None:
+    bundle = Path(json.load(sys.stdin)["bundle"])
+    spec = json.loads((bundle / "config.json").read_text())
+    root = str(bundle / spec["root"]["path"])
+    show_fake_kernel(root)
+    environment = dict(entry.partition("=")[::2] for entry in spec["process"].get("env", []))
+    request = environment.get("NVIDIA_VISIBLE_DEVICES", "")
+    kernel = Kernel(ON_NODE)
+    if "--inject" in sys.argv and request not in ("", "void") and kernel.loaded:
+        inject_driver(root, requested_minors(request, kernel.gpus))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+version: "1.0"
+system:
+  driver_version: "550.163.01"
+  nvml_version: "12.550.163.01"
+  cuda_version_major: 12
+  cuda_version_minor: 4
+  num_devices: 8
+device_defaults:
+  name: NVIDIA A100-SXM4-40GB
+  brand: nvidia
+  architecture: ampere
+  compute_capability: {major: 8, minor: 0}
+  memory: {total_bytes: 42949672960}
+  pci: {device_id: 0x20B010DE, subsystem_id: 0x134F10DE}
+  power: {current_draw_mw: 72000}
+  thermal: {temperature_gpu_c: 33}

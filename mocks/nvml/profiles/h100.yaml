@@ -1,0 +1,16 @@
+version: "1.0"
+system:
+  driver_version: "550.163.01"
+  nvml_version: "12.550.163.01"
+  cuda_version_major: 12
+  cuda_version_minor: 4
+  num_devices: 8
+device_defaults:
+  name: NVIDIA H100 80GB HBM3
+  brand: nvidia
+  architecture: hopper
+  compute_capability: {major: 9, minor: 0}
+  memory: {total_bytes: 85899345920}
+  pci: {device_id: 0x233010DE, subsystem_id: 0x16C110DE}
+  power: {current_draw_mw: 95000}
+  thermal: {temperature_gpu_c: 33}

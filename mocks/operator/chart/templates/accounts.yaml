@@ -1,0 +1,31 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reference-gpu-operator}
+rules:
+  - {apiGroups: [nvidia.com], resources: ["*"], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [nodes, services], verbs: [list, create, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, create, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reference-operands}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, create, update]}
+{{- range list "gpu-operator" "operands" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: {{ . }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: reference-{{ . }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reference-{{ . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ . }}, namespace: {{ $.Release.Namespace }}}
+{{- end }}

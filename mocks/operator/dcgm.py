@@ -1,0 +1,34 @@
+"""The hostengine and the exporter."""
+
+from collections.abc import Sequence
+
+from mocks.operands.kube import Object
+from mocks.operator.pods import container, daemon_set, image
+from mocks.operator.settings import DEFECTS
+
+
+def monitoring(spec: Object, suffix: str, gates: Sequence[Object], probes_gpus: bool) -> list[Object]:
+    hostengine, manifests = f"nvidia-dcgm{suffix}", []
+    separate = spec["dcgm"]["enabled"]
+    if separate:
+        listening = {"tcpSocket": {"port": 5555}, "initialDelaySeconds": 15}
+        noun = "GPUs" if "plural-only-liveness" in DEFECTS else "GPUs?"
+        discovery = ["sh", "-c", f"dcgmi discovery -l | grep -qE '^[1-9][0-9]* {noun} found'"]
+        seeing = {"exec": {"command": discovery}, "initialDelaySeconds": 15, "periodSeconds": 20, "timeoutSeconds": 10}
+        probes = {"readinessProbe": listening, "livenessProbe": seeing if probes_gpus else listening}
+        engine = container("nvidia-dcgm-ctr", image(spec["dcgm"]), ["nv-hostengine"], {}, **probes)
+        service = {"selector": {"app": hostengine}, "ports": [{"port": 5555}], "internalTrafficPolicy": "Local"}
+        manifests += [
+            daemon_set(hostengine, [engine], gates, runtimeClassName="nvidia"),
+            {"apiVersion": "v1", "kind": "Service", "metadata": {"name": hostengine}, "spec": service},
+        ]
+    healthy = {"httpGet": {"port": 9400, "path": "/health"}, "initialDelaySeconds": 15}
+    exporter = container(
+        "nvidia-dcgm-exporter",
+        image(spec["dcgmExporter"]),
+        ["dcgm-exporter"],
+        {"DCGM_REMOTE_HOSTENGINE_INFO": f"{hostengine}:5555"} if separate else {},
+        readinessProbe=healthy,
+        livenessProbe=healthy,
+    )
+    return [*manifests, daemon_set(f"nvidia-dcgm-exporter{suffix}", [exporter], gates, runtimeClassName="nvidia")]
