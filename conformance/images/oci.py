@@ -54,7 +54,8 @@ def layer(name: str, files: Mapping[str, Path | str], key: Iterable[str] | None 
 
 def _normalised(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     # Readable by anyone, whatever the user's umask, because some containers do not run as root.
-    mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644
+    is_program = entry.mode & 0o100 or entry.name.startswith("usr/bin/")  # CI artifacts lose their modes
+    mode = 0o755 if entry.isdir() or is_program else 0o644
     if entry.name.removeprefix("./") == "tmp":
         mode = 0o1777
     return entry.replace(mode=mode, uid=0, gid=0, uname="", gname="", mtime=0, deep=False)

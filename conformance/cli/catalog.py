@@ -1,0 +1,38 @@
+"""The built-in scenarios, and choosing among them."""
+
+import difflib
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import conformance.scenarios
+from conformance.errors import UsageError
+from conformance.fixtures.cases import Case, cases_of
+
+
+def all_cases() -> list[Case]:
+    names = [found.name for found in pkgutil.iter_modules(conformance.scenarios.__path__, "conformance.scenarios.")]
+    modules = map(importlib.import_module, names)
+    return [case for module in modules for test in vars(module).values() for case in cases_of(test)]
+
+
+def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
+    """The cases that match any pattern, or all of them, within the profile if there is one."""
+    cases = all_cases()
+    profiles = sorted({name for case in cases for name in case.profiles})
+    if profile is not None and profile not in profiles:
+        raise UsageError(f"no profile {profile!r}; use {' or '.join(profiles)}")
+    candidates = [case for case in cases if profile is None or profile in case.profiles]
+    for pattern in patterns:
+        if not any(_matches(case, pattern) for case in cases):
+            known = [name for case in cases for name in (case.scenario_id, case.id)]
+            hint = "".join(f"did you mean {name}? " for name in difflib.get_close_matches(pattern, known, n=1))
+            raise UsageError(f"no scenario {pattern!r}; {hint}`gpu-conformance list` shows them all")
+        if not any(_matches(case, pattern) for case in candidates):
+            raise UsageError(f"{pattern!r} is not in the profile {profile}; leave out --profile")
+    return [case for case in candidates if not patterns or any(_matches(case, pattern) for pattern in patterns)]
+
+
+def _matches(case: Case, pattern: str) -> bool:
+    return fnmatchcase(case.id, pattern) or fnmatchcase(case.scenario_id, pattern)

@@ -1,0 +1,63 @@
+"""`list` and `explain`."""
+
+import json
+import textwrap
+from argparse import Namespace
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from conformance.cli.catalog import select
+from conformance.fixtures.cases import Case
+from conformance.reporting.results import upstream_url
+from conformance.targets.reference import known_defects
+
+
+def list_scenarios(options: Namespace) -> int:
+    scenarios = _scenarios(select([], options.profile))
+    if options.json:
+        print(json.dumps(scenarios, indent=2))
+        return 0
+    print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<10}CASES")
+    for each in scenarios:
+        cases = ", ".join(case.partition("/")[2] for case in each["cases"])
+        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<10}{cases}".rstrip())
+    return 0
+
+
+def explain(options: Namespace) -> int:
+    for each in _scenarios(select([options.id])):
+        defects = [
+            f"{name}: {defect['does']}"
+            for name, defect in known_defects().items()
+            if defect["fails"].partition("/")[0] == each["id"]
+        ]
+        facts = {
+            "Level": each["level"],
+            "Profiles": ", ".join(each["profiles"]),
+            "Needs": ", ".join(each["needs"]),
+            "Upstream": upstream_url(each["upstream"]),
+            "Cases": "\n".join(each["cases"]),
+            "Defect": "\n".join(defects),
+        }
+        print(f"{each['id']}\n\n{textwrap.fill(each['claim'], 100)}\n")
+        for name, value in facts.items():
+            if value:
+                print(f"{name + ':':<10}" + value.replace("\n", "\n" + " " * 10))
+    return 0
+
+
+def _scenarios(cases: Sequence[Case]) -> list[dict[str, Any]]:
+    groups = [list(group) for _, group in groupby(cases, lambda case: case.scenario_id)]
+    return [
+        {
+            "id": group[0].scenario_id,
+            "level": group[0].level,
+            "claim": group[0].claim,
+            "upstream": group[0].upstream,
+            "profiles": list(group[0].profiles),
+            "needs": sorted({feature.kind.name for case in group for feature in case.setup.features}),
+            "cases": [case.id for case in group],
+        }
+        for group in groups
+    ]

@@ -1,0 +1,55 @@
+"""Allure's report as one HTML file that makes no request."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from conformance.data import data_path
+from conformance.errors import UsageError
+from conformance.programs.cache import announce, cached
+from conformance.programs.catalog import node_js
+
+_PACKAGE = "allure@3.18.0"
+# Allure adds these even when told not to.
+_ANALYTICS = re.compile(
+    r"<script[^>]*googletagmanager[^>]*>\s*</script>|<script>\s*window\.dataLayer.*?</script>", re.DOTALL
+)
+_NO_REQUESTS = (
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'unsafe-inline' 'unsafe-eval' data: blob:\">"
+)
+
+
+def allure_program() -> Path:
+    def install(folder: Path) -> None:
+        announce(f"fetching {_PACKAGE} from npm")
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier"]
+        if problem := _run_node(
+            ["npm", "install", *options, f"--prefix={folder}", f"--cache={folder}/.npm", _PACKAGE], folder
+        ):
+            raise UsageError(f"cannot fetch {_PACKAGE} ({problem}); check the network, or set npm_config_registry")
+
+    return cached("allure", [_PACKAGE], install) / "node_modules/.bin/allure"
+
+
+def write_page(allure_results: Path, title: str, page: Path) -> None:
+    configuration = json.loads(data_path("reports/allurerc.json").read_text())
+    configuration["name"] = re.sub(r"[^\w ():.-]", " ", f"gpu-conformance: {title}")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "allurerc.json").write_text(json.dumps(configuration | {"output": f"{scratch}/page"}))
+        Path(scratch, "results").symlink_to(allure_results.resolve())
+        problem = _run_node([str(allure_program()), "generate", "results"], Path(scratch))
+        made = Path(scratch, "page/index.html")
+        if problem or not made.exists():
+            raise UsageError(f"Allure made no page ({problem}); try `gpu-conformance report {page.parent}`")
+        content = _ANALYTICS.sub("", made.read_text(encoding="utf-8"))
+    page.write_text(content.replace("<head>", f"<head>{_NO_REQUESTS}", 1), encoding="utf-8")
+
+
+def _run_node(command: list[str], folder: Path) -> str:
+    """Return what went wrong, or nothing."""
+    environment = os.environ | {"PATH": f"{node_js()}/bin:{os.defpath}", "ALLURE_NO_ANALYTICS": "true"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return (" ".join(done.stderr.split())[-300:] or f"exit status {done.returncode}") if done.returncode else ""

@@ -1,0 +1,125 @@
+"""Turns a saved timeline into rows of coloured spans on one time axis."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Tone = Literal["good", "bad", "waiting", "fault", "plain"]
+Entry = dict[str, Any]
+_GROUPS = ("Faults", "Conditions", "Generations", "Pods")
+
+
+@dataclass
+class Span:
+    start: float
+    end: float
+    label: str
+    tone: Tone
+
+
+@dataclass
+class Lane:
+    group: str
+    name: str
+    spans: list[Span] = field(default_factory=list)
+    restarts: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Chart:
+    seconds: float
+    lanes: list[Lane]
+    failed_at: float | None
+
+
+def read_timeline(file: Path) -> list[Entry]:
+    """The entries of a timeline, up to the line at which its writer may have died."""
+    entries = []
+    with file.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            try:
+                entries.append(json.loads(line))
+            except ValueError:
+                break
+    return entries
+
+
+def chart_of(entries: list[Entry]) -> Chart:
+    origin = entries[0]["time"]
+    end = max(entries[-1]["time"] - origin, 1.0)
+    lanes: dict[tuple[str, str], Lane] = {}
+    restart_counts: dict[str, int] = {}
+    owners: dict[tuple[str, str], str] = {}
+    for entry in entries:
+        at = entry["time"] - origin
+        for group, name, look in _readings(entry):
+            lane = lanes.setdefault((group, name), Lane(group, name))
+            uid = entry.get("object", {}).get("metadata", {}).get("uid", "")
+            if group == "Pods":
+                if uid in restart_counts and owners[group, name] != uid:
+                    continue  # a late word from a pod that has been replaced
+                count = sum(status["restartCount"] for status in _containers(entry["object"]))
+                lane.restarts += [at] * (count > restart_counts.get(uid, count))
+                restart_counts[uid], owners[group, name] = count, uid
+            _continue(lane, at, end, look)
+    failure = next((entry["time"] - origin for entry in entries if entry["type"] == "failure"), None)
+    return Chart(end, sorted(lanes.values(), key=lambda lane: _GROUPS.index(lane.group)), failure)
+
+
+def _continue(lane: Lane, at: float, end: float, look: tuple[str, Tone] | None) -> None:
+    if lane.spans and lane.spans[-1].end == end:
+        if (lane.spans[-1].label, lane.spans[-1].tone) == look:
+            return
+        lane.spans[-1].end = at
+    if look:
+        lane.spans.append(Span(at, end, *look))
+
+
+def _readings(entry: Entry) -> Iterator[tuple[str, str, tuple[str, Tone] | None]]:
+    """For each lane that an entry touches: its group, its name, and how it looks from now on."""
+    if entry["type"] == "fault":
+        yield "Faults", entry["title"], (entry["name"], "fault") if entry["phase"] == "begin" else None
+    if entry["type"] != "object":
+        return
+    changed, exists = entry["object"], entry["change"] != "DELETED"
+    kind, name, status = changed["kind"], changed["metadata"]["name"], changed.get("status", {})
+    if changed["apiVersion"].startswith("nvidia.com/"):
+        state = status.get("state")
+        yield (
+            "Conditions",
+            f"{kind} state",
+            (state, "good" if state == "ready" else "waiting") if exists and state else None,
+        )
+        yield "Conditions", f"{kind} condition", _condition(status) if exists else None
+    if kind == "DaemonSet" or changed["apiVersion"].startswith("nvidia.com/"):
+        title = name if kind == "DaemonSet" else kind
+        yield "Generations", title, (f"generation {changed['metadata']['generation']}", "plain") if exists else None
+    if kind == "Pod" and "nodeName" in changed["spec"]:
+        workload = changed["metadata"].get("labels", {}).get("app") or changed["metadata"].get("generateName", name)
+        yield "Pods", f"{workload.rstrip('-')} @ {changed['spec']['nodeName']}", _pod(changed) if exists else None
+
+
+def _condition(status: Entry) -> tuple[str, Tone] | None:
+    true = {each["type"]: each for each in status.get("conditions", []) if each["status"] == "True"}
+    if error := true.get("Error"):
+        return f"Error: {error.get('reason')}", "bad" if error.get("reason") == "ReconcileFailed" else "waiting"
+    return ("Ready", "good") if "Ready" in true else None
+
+
+def _containers(pod: Entry) -> list[Entry]:
+    return list(pod["status"].get("containerStatuses", []))
+
+
+def _pod(pod: Entry) -> tuple[str, Tone]:
+    containers = _containers(pod)
+    if "deletionTimestamp" in pod["metadata"]:
+        return "terminating", "plain"
+    if pod["status"].get("phase") == "Succeeded":
+        return "done", "good"
+    if containers and all(each["ready"] for each in containers):
+        return "ready", "good"
+    if any("running" not in each["state"] and "containerID" in each for each in containers):
+        return "crashed", "bad"
+    return "not ready" if pod["status"].get("phase") == "Running" else "initialising", "waiting"

@@ -1,0 +1,75 @@
+"""Verdicts, and the exit status that follows from them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
+
+Verdict = Literal["passed", "failed", "inconclusive", "skipped", "not-applicable"]
+Level = Literal["required", "advisory"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+EXIT_PASSED, EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE, EXIT_INTERRUPTED = 0, 1, 2, 3, 130
+_ID = re.compile(r"[a-z0-9][a-z0-9-]*(/[a-z0-9][a-z0-9-]*)*")
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    level: Level
+    verdict: Verdict
+    message: str = ""
+    seconds: float = 0.0
+    started: float = 0.0  # Unix time; zero if it never started
+    claim: str = ""
+    upstream: str = ""
+    self_check: bool = False
+    command: str = ""
+
+    @classmethod
+    def parse(cls, saved: dict[str, Any]) -> "Result":
+        """Raises ValueError or TypeError for what no run could have saved."""
+        result = cls(**{field.name: saved[field.name] for field in fields(cls) if field.name in saved})
+        texts = (result.message, result.claim, result.upstream, result.command)
+        is_typed = all(isinstance(text, str) for text in texts) and result.seconds + result.started >= 0
+        if not (
+            is_typed and _ID.fullmatch(result.id) and result.verdict in VERDICTS and result.level in get_args(Level)
+        ):
+            raise ValueError(f"the result {result.id!r} is malformed")
+        return result
+
+
+@dataclass(frozen=True)
+class Run:
+    target: dict[str, Any]
+    environment: dict[str, Any]
+    results: list[Result]
+
+    @property
+    def title(self) -> str:
+        name = " ".join(filter(None, [str(self.target.get("name", "")), str(self.target.get("revision", ""))]))
+        return f"{name} (self-check)" if self.target.get("self_check") else name
+
+
+def exit_status(results: Sequence[Result], strict: bool = False) -> int:
+    gating = {result.verdict for result in results if strict or result.level == "required"}
+    if "failed" in gating:
+        return EXIT_FAILED
+    nothing_ran = not any(result.verdict in ("passed", "failed") for result in results)
+    return EXIT_INCOMPLETE if nothing_ran or gating & {"inconclusive", "skipped"} else EXIT_PASSED
+
+
+def tally(results: Sequence[Result]) -> str:
+    counts = Counter(result.verdict for result in results)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]) or "nothing ran"
+
+
+def printable(text: str) -> str:
+    """Show control characters instead of handing them to a terminal or an XML parser."""
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+
+
+def upstream_url(upstream: str) -> str:
+    issue = re.fullmatch(r"([\w.-]+/[\w.-]+)#(\d+)", upstream)
+    return f"https://github.com/{issue[1]}/issues/{issue[2]}" if issue else ""

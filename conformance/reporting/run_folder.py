@@ -1,0 +1,130 @@
+"""The `--out` folder. Each worker saves its results in files of their own, which are gathered at the end."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from conformance.errors import UsageError
+from conformance.reporting.results import Result, Run
+
+FORMAT = 1
+MAX_RESULTS_BYTES = 20 * 1024 * 1024
+TIMELINE = "timeline.jsonl"
+_OURS = ("index.html", "junit.xml", "results.json", "allure-results", "scenarios", ".running")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.page, self.junit, self._results, self.allure_results, self._scenarios, self._running = (
+            path / name for name in _OURS
+        )
+        self._expected = self._running / "expected.json"
+        self.raw_allure_results = self._running / "allure"
+
+    def begin(self, target: dict[str, Any], environment: dict[str, Any]) -> None:
+        """Replace an earlier run, and nothing else. The folder is ours until this process ends."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            self._clear()
+            self._running.mkdir()
+            self._write_run(Run(target, environment, []))
+        except OSError as error:
+            raise UsageError(f"cannot write to {self.path} ({error.strerror}); choose another --out") from error
+
+    def expect(self, pending: Sequence[Result]) -> None:
+        """Enter the selected cases, so that each appears in the report however the run ends. The first call counts."""
+        if not self._expected.exists():
+            _write_json(self._expected, [asdict(result) for result in pending])
+
+    def expected_ids(self) -> set[str]:
+        return {result["id"] for result in json.loads(self._expected.read_text())}
+
+    def save(self, result: Result) -> None:
+        _write_json(self._running / f"{_file_name(result.id)}.result", asdict(result))
+
+    def started_at(self, case_id: str) -> float:
+        saved = self._saved(case_id)
+        return saved.started if saved else 0.0
+
+    def evidence(self, case_id: str) -> Path:
+        folder = self._scenarios / _file_name(case_id)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def gather(self) -> Run:
+        """Bring results.json up to date with what workers saved, if anything, and return it."""
+        run = self._read_run()
+        if self._expected.exists():
+            pending = map(Result.parse, json.loads(self._expected.read_text()))
+            run = Run(run.target, run.environment, [self._saved(result.id) or result for result in pending])
+            self._write_run(run)
+        return run
+
+    def finish(self) -> None:
+        shutil.rmtree(self._running, ignore_errors=True)
+
+    def require_idle(self) -> None:
+        if self.path.is_dir():
+            self._lock()
+
+    def _lock(self) -> None:
+        try:
+            fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise UsageError(f"another run is writing to {self.path}; wait for it, or choose another --out") from error
+
+    def _clear(self) -> None:
+        present = [self.path / name for name in _OURS if os.path.lexists(self.path / name)]
+        if present:
+            try:
+                self._read_run()
+            except UsageError as error:
+                raise UsageError(
+                    f"{present[0]} is not from an earlier run and would be overwritten; choose another --out"
+                ) from error
+        for path in sorted(present, key=lambda path: path == self._results):  # the proof of ownership goes last
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+    def _saved(self, case_id: str) -> Result | None:
+        file = self._running / f"{_file_name(case_id)}.result"
+        return Result.parse(json.loads(file.read_text())) if file.exists() else None
+
+    def _write_run(self, run: Run) -> None:
+        scenarios = [asdict(result) for result in run.results]
+        _write_json(
+            self._results,
+            {"format": FORMAT, "target": run.target, "environment": run.environment, "scenarios": scenarios},
+        )
+
+    def _read_run(self) -> Run:
+        remedy = "give the --out folder of a run"
+        try:
+            if self._results.stat().st_size > MAX_RESULTS_BYTES:
+                raise UsageError(f"{self._results} is larger than 20 MiB; {remedy}")
+            saved = json.loads(self._results.read_bytes())
+            if saved["format"] != FORMAT:
+                raise UsageError(f"{self._results} has format {saved['format']!r}; upgrade gpu-conformance to read it")
+            return Run(
+                {**saved["target"]}, {**saved["environment"]}, [Result.parse(each) for each in saved["scenarios"]]
+            )
+        except OSError as error:
+            raise UsageError(f"cannot read {self._results} ({error.strerror}); {remedy}") from error
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise UsageError(f"{self._results} is damaged or not ours ({error}); {remedy}") from error
+
+
+def _file_name(case_id: str) -> str:
+    return case_id.replace("/", ".")
+
+
+def _write_json(file: Path, content: object) -> None:
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    draft.write_text(json.dumps(content, indent=2) + "\n")
+    draft.replace(file)

@@ -1,0 +1,53 @@
+"""Reading Pods and DaemonSets."""
+
+from conformance.clusters.api import Object
+
+
+def name_of(found: Object) -> str:
+    return str(found["metadata"]["name"])
+
+
+def is_terminating(found: Object) -> bool:
+    return "deletionTimestamp" in found["metadata"]
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    return list(pod["status"].get("containerStatuses", []))
+
+
+def runs(pod: Object) -> set[str]:
+    """The ids of the pod's running or last run of each container."""
+    return {status["containerID"] for status in container_statuses(pod) if "containerID" in status}
+
+
+def pod_problem(pod: Object) -> str:
+    """Why the pod is not fully ready, or nothing."""
+    if is_terminating(pod):
+        return f"{name_of(pod)} is terminating"
+    statuses = [*pod["status"].get("initContainerStatuses", []), *container_statuses(pod)]
+    if not statuses:
+        return f"{name_of(pod)} is {pod['status'].get('phase')}"
+    return next((f"{name_of(pod)}: {describe_container(status)}" for status in statuses if not status["ready"]), "")
+
+
+def describe_container(status: Object) -> str:
+    phase, details = next(iter(status["state"].items()), ("unknown", {}))
+    text = f"{status['name']} is {phase}" + (f" ({details['reason']})" if "reason" in details else "")
+    text += " but not ready" if phase == "running" and not status["ready"] else ""
+    if ended := status["state"].get("terminated") or status.get("lastState", {}).get("terminated"):
+        text += f", last exit code {ended['exitCode']}"
+    return text + (f", {status['restartCount']} restarts" if status["restartCount"] else "")
+
+
+def rollout_problem(daemon_set: Object) -> str:
+    status = daemon_set["status"]
+    if status.get("observedGeneration") != daemon_set["metadata"]["generation"]:
+        return f"{name_of(daemon_set)} has just changed"
+    wanted, updated, ready = (
+        status.get(key, 0) for key in ("desiredNumberScheduled", "updatedNumberScheduled", "numberReady")
+    )
+    return (
+        ""
+        if wanted == updated == ready
+        else f"{name_of(daemon_set)} has {ready} ready and {updated} updated of {wanted}"
+    )

@@ -1,0 +1,1 @@
+"""Recording what happens on a cluster, and waiting on that record."""

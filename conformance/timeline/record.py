@@ -1,0 +1,52 @@
+"""One scenario's part of the recording: read in order, and saved as it is read."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from conformance.errors import Inconclusive
+from conformance.timeline.recorder import Recorder
+from conformance.timeline.state import Entry, State
+
+FORMAT = 1
+
+
+class Record:
+    def __init__(self, recorder: Recorder, file: Path) -> None:
+        self.state = State()
+        self._recorder = recorder
+        self.position = len(recorder.entries)
+        for entry in recorder.entries[: self.position]:
+            self._apply(entry)
+        self.state.observations.clear()
+        self._file = file.open("w", encoding="utf-8")
+        started = round(recorder.now(), 3)
+        self._save({"format": FORMAT, "time": started, "type": "start"})
+        for existing in self.state.everything():
+            if existing["kind"] != "Event":
+                self._save({"time": started, "type": "object", "change": "EXISTING", "object": existing})
+
+    def unread(self) -> Iterator[Entry]:
+        """Move `state` through the entries that have arrived, one at a time."""
+        end = len(self._recorder.entries)
+        while self.position < end:
+            entry = self._recorder.entries[self.position]
+            self.position += 1
+            self._save(entry)
+            self._apply(entry)
+            yield entry
+        self._file.flush()
+
+    def close(self) -> None:
+        with self._file:
+            for entry in self._recorder.entries[self.position :]:
+                self._save(entry)
+            self._save({"time": round(self._recorder.now(), 3), "type": "end"})
+
+    def _apply(self, entry: Entry) -> None:
+        if entry["type"] == "gap":
+            raise Inconclusive(f"the record has a gap: {entry['reason']}")
+        self.state.apply(entry)
+
+    def _save(self, entry: Entry) -> None:
+        self._file.write(json.dumps(self._recorder.redactor.data(entry)) + "\n")

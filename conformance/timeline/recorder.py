@@ -1,0 +1,85 @@
+"""Watches a cluster and appends what happens to one ordered list."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from conformance.clusters.api import Api, ApiError, Kind, Object
+from conformance.errors import Inconclusive
+from conformance.redaction import Redactor
+from conformance.timeline.state import Entry, version_of
+
+_CATCH_UP_SECONDS = 20
+_RECONNECTS = 5
+
+
+class Recorder:
+    def __init__(self, api: Api, redactor: Redactor) -> None:
+        self.redactor = redactor
+        self.entries: list[Entry] = []
+        self._api = api
+        self._versions: dict[Kind, int] = {}
+        self._grown = threading.Condition()
+        self._stopped = threading.Event()
+        self._epoch = time.time() - time.monotonic()
+
+    def now(self) -> float:
+        """Unix time, but unmoved by changes to the clock."""
+        return self._epoch + time.monotonic()
+
+    def add(self, entry_type: str, **fields: Any) -> None:
+        with self._grown:
+            self.entries.append({"time": round(self.now(), 3), "type": entry_type, **fields})
+            self._grown.notify_all()
+
+    def watch(self, kinds: Sequence[Kind]) -> None:
+        for kind in kinds:
+            listing = self._api.get(kind)
+            for item in listing["items"]:
+                self._add_object(kind, "ADDED", item)
+            self._versions[kind] = version_of(listing)
+            threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
+
+    def wait_for_more(self, known: int, seconds: float) -> None:
+        with self._grown:
+            self._grown.wait_for(lambda: len(self.entries) > known, seconds)
+
+    def catch_up(self) -> None:
+        """Prove that the watches are alive: return once they have delivered every object as the API now has it."""
+        for kind in list(self._versions):
+            self.wait_for_version(kind, max(map(version_of, self._api.get(kind)["items"]), default=0))
+
+    def wait_for_version(self, kind: Kind, version: int) -> None:
+        with self._grown:
+            if not self._grown.wait_for(lambda: self._versions[kind] >= version, _CATCH_UP_SECONDS):
+                raise Inconclusive(f"the record has a gap: the watch of {kind.plural} fell behind")
+
+    def stop(self) -> None:
+        """The threads end when their streams do."""
+        self._stopped.set()
+
+    def _follow(self, kind: Kind) -> None:
+        failures, problem = 0, ""
+        while failures < _RECONNECTS and not self._stopped.wait(failures / 2):
+            try:
+                for event in self._api.watch(kind, str(self._versions[kind])):
+                    if event["type"] == "ERROR":
+                        raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
+                    failures = 0
+                    with self._grown:
+                        if event["type"] != "BOOKMARK":
+                            self._add_object(kind, event["type"], event["object"])
+                        self._versions[kind] = version_of(event["object"])
+                        self._grown.notify_all()
+            except ApiError as error:  # resuming from the last version loses nothing, unless that has expired
+                failures, problem = (_RECONNECTS if error.status == 410 else failures + 1), str(error)
+        self.add("gap", reason=f"the watch of {kind.plural} ended: {problem}")
+
+    def _add_object(self, kind: Kind, change: str, changed: Object) -> None:
+        changed |= {"kind": kind.name, "apiVersion": kind.api_version}
+        changed["metadata"].pop("managedFields", None)
+        if changed.get("type") == "helm.sh/release.v1":
+            return  # large, and a packed copy of the user's values
+        self.redactor.learn(changed)
+        self.add("object", change=change, object=changed)

@@ -1,0 +1,45 @@
+"""The cluster as of one point in the record."""
+
+from collections import defaultdict
+from typing import Any
+
+from conformance.clusters.api import Kind, Object
+
+Entry = dict[str, Any]
+
+
+class State:
+    def __init__(self) -> None:
+        self._objects: defaultdict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
+        self.observations: dict[str, Any] = {}
+
+    def apply(self, entry: Entry) -> None:
+        if entry["type"] == "observation":
+            self.observations[entry["name"]] = entry["value"]
+        elif entry["type"] == "object":
+            changed = entry["object"]
+            key = changed["metadata"].get("namespace", ""), changed["metadata"]["name"]
+            if entry["change"] == "DELETED":
+                self._objects[changed["kind"]].pop(key, None)
+            else:
+                self._objects[changed["kind"]][key] = changed
+
+    def find(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        return self._objects[kind.name].get((namespace, name))
+
+    def all(self, kind: Kind, namespace: str | None = None) -> list[Object]:
+        return [each for key, each in sorted(self._objects[kind.name].items()) if namespace in (None, key[0])]
+
+    def everything(self) -> list[Object]:
+        return [each for of_one_kind in self._objects.values() for each in of_one_kind.values()]
+
+    def copy(self) -> "State":
+        twin = State()
+        twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
+        twin.observations = dict(self.observations)
+        return twin
+
+
+def version_of(changed: Object) -> int:
+    """With one etcd, resource versions order the writes of all kinds, which separate watches do not."""
+    return int(changed["metadata"]["resourceVersion"])

@@ -1,0 +1,193 @@
+"""What scenarios wait with. Every wait judges each recorded event, not samples."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import allure
+
+from conformance.clusters.api import ApiError, Kind, Object
+from conformance.errors import Inconclusive, Violation
+from conformance.timeline.checks import Check, Source
+from conformance.timeline.deadlines import Deadlines
+from conformance.timeline.record import Record
+from conformance.timeline.recorder import Recorder
+from conformance.timeline.state import State, version_of
+
+Inputs = Callable[[State], Mapping[str, object]]
+_SAMPLE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """A point at which some inputs had stopped changing."""
+
+    inputs: Inputs
+    position: int
+    state: State
+
+
+class Timeline:
+    def __init__(self, recorder: Recorder, file: Path, deadlines: Deadlines) -> None:
+        self.deadlines = deadlines
+        self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
+        self._recorder = recorder
+        self._record = Record(recorder, file)
+        self._guards: list[Check] = []
+
+    @property
+    def state(self) -> State:
+        """The cluster now."""
+        for _ in self._record.unread():
+            self._enforce_guards()
+        return self._record.state
+
+    def eventually(
+        self,
+        check: Check,
+        within: float | None = None,
+        unless: Check | None = None,
+        unprompted_since: Quiet | None = None,
+    ) -> None:
+        """The target must make `check` true in time. `unless` names a state from which it no longer can.
+
+        With `unprompted_since`, it must do so by itself: if an input changed first, the scenario is inconclusive.
+        """
+        within = within or self.deadlines.reaction
+        with self.step(f"Within {within:.0f} s: {check.expected}"):
+            if problem := self._await(check, within, unless):
+                self._fail(Violation(problem))
+            if unprompted_since:
+                self._require_unprompted(check, unprompted_since)
+
+    def given(self, check: Check, within: float | None = None, unless: Check | None = None) -> None:
+        """The scenario needs `check` as evidence. Without it there is no verdict on the target."""
+        with self.step(f"Evidence: {check.expected}"):
+            if problem := self._await(check, within or self.deadlines.reaction, unless):
+                self._fail(Inconclusive(problem))
+
+    def reaches(self, check: Check, within: float) -> bool:
+        """Wait without judging."""
+        return not self._await(check, within, None)
+
+    def consistently(self, check: Check, seconds: float | None = None) -> None:
+        """`check` must be true now and after every event of the next seconds."""
+        seconds = seconds or self.deadlines.steady
+        with self.step(f"For {seconds:.0f} s: {check.expected}"), self._guarding(check):
+            for _ in self._states(seconds, ()):
+                pass
+
+    @contextmanager
+    def throughout(self, check: Check) -> Iterator[None]:
+        """`check` must be true after every event for as long as the block runs."""
+        with self.step(f"Throughout: {check.expected}"), self._guarding(check):
+            yield
+
+    def until_quiet(self, inputs: Inputs) -> Quiet:
+        """Wait until nothing that would make the controller reconcile has changed for a while."""
+        with self.step(f"Evidence: the controller's inputs stay unchanged for {self.deadlines.quiet:.0f} s"):
+            last, changed_at = inputs(self.state), self._recorder.now()
+            for state in self._states(self.deadlines.rollout, ()):
+                if (current := inputs(state)) != last:
+                    last, changed_at = current, self._recorder.now()
+                elif self._recorder.now() - changed_at >= self.deadlines.quiet:
+                    return Quiet(inputs, self._record.position, state.copy())
+            self._fail(Inconclusive("the controller's inputs never became quiet"))
+
+    def written(self, kind: Kind, changed: Object) -> None:
+        """Wait until our own write is in the record, so that no later check sees the state before it."""
+        self._recorder.wait_for_version(kind, version_of(changed))
+
+    def note(self, entry_type: str, **fields: object) -> None:
+        self._recorder.add(entry_type, **fields)
+
+    @contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        title = self._recorder.redactor.text(title)
+        self.note("step", title=title)
+        with allure.step(title):
+            yield
+
+    def close(self) -> None:
+        self._record.close()
+
+    def _await(self, check: Check, seconds: float, unless: Check | None) -> str:
+        """Return what went wrong, or nothing."""
+        started = self._recorder.now()
+        for state in self._states(seconds, check.sources + (unless.sources if unless else ())):
+            if check.look(state).holds:
+                return ""
+            if unless and (ending := unless.look(state)).holds:
+                waited = self._recorder.now() - started
+                return f"Expected: {check.expected}\nSeen after {waited:.0f} s: {ending.seen}; {check.look(state).seen}"
+        return f"Expected within {seconds:.0f} s: {check.expected}\nSeen: {check.look(self._record.state).seen}"
+
+    def _states(self, seconds: float, sources: tuple[Source, ...]) -> Iterator[State]:
+        """Yield the state now, after each event, and at least once a second, with the guards enforced."""
+        deadline = self._recorder.now() + seconds
+        self._sample(sources)
+        yield self.state
+        next_sample = self._recorder.now() + _SAMPLE_SECONDS
+        while True:
+            is_over = self._recorder.now() >= deadline
+            if is_over:
+                self._recorder.catch_up()
+            else:
+                self._recorder.wait_for_more(self._record.position, min(deadline, next_sample) - self._recorder.now())
+            if self._recorder.now() >= next_sample:
+                self._sample(sources)
+                next_sample = self._recorder.now() + _SAMPLE_SECONDS
+            for _ in self._record.unread():
+                self._enforce_guards()
+                yield self._record.state
+            yield self._record.state
+            if is_over:
+                return
+
+    def _sample(self, sources: tuple[Source, ...]) -> None:
+        watched = (*sources, *(source for guard in self._guards for source in guard.sources))
+        for source in {source.name: source for source in watched}.values():
+            try:
+                value = source.read(self._record.state)
+            except ApiError as error:
+                value = {"error": str(error)}
+            self.note("observation", name=source.name, value=value)
+
+    @contextmanager
+    def _guarding(self, check: Check) -> Iterator[None]:
+        self._sample(check.sources)
+        _ = self.state  # what came before the block is not judged
+        self._guards.append(check)
+        try:
+            self._enforce_guards()
+            yield
+            self._recorder.catch_up()
+            _ = self.state
+        finally:
+            self._guards = [guard for guard in self._guards if guard is not check]
+
+    def _enforce_guards(self) -> None:
+        for guard in self._guards:
+            if not (finding := guard.look(self._record.state)).holds:
+                self._fail(Violation(f"Expected throughout: {guard.expected}\nSeen: {finding.seen}"))
+
+    def _require_unprompted(self, check: Check, quiet: Quiet) -> None:
+        self._recorder.catch_up()
+        state = quiet.state.copy()
+        before = quiet.inputs(state)
+        changes = [entry for entry in self._recorder.entries[quiet.position :] if entry["type"] == "object"]
+        for entry in sorted(changes, key=lambda entry: version_of(entry["object"])):
+            state.apply(entry)
+            if check.look(state).holds:
+                return
+            if (after := quiet.inputs(state)) != before:
+                changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+                self._fail(Inconclusive(f"{', '.join(changed)} changed first, which may have prompted the controller"))
+
+    def _fail(self, error: Exception) -> NoReturn:
+        self._guards = []  # healing the faults on the way out must not fail a second time
+        self.note("failure", message=str(error))
+        self.before_failing()
+        raise error
