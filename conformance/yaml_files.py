@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.faithful_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.faithful_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -39,7 +40,7 @@ def write_page(allure_results: Path, title: str, page: Path) -> None:
     configuration["name"] = re.sub(r"[^\w ():.-]", " ", f"gpu-conformance: {title}")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "allurerc.json").write_text(json.dumps(configuration | {"output": f"{scratch}/page"}))
-        Path(scratch, "results").symlink_to(allure_results.resolve())
+        shutil.copytree(allure_results, Path(scratch, "results"))
         problem = _run_node([str(allure_program()), "generate", "results"], Path(scratch))
         made = Path(scratch, "page/index.html")
         if problem or not made.exists():
@@ -50,6 +51,6 @@ def write_page(allure_results: Path, title: str, page: Path) -> None:
 
 def _run_node(command: list[str], folder: Path) -> str:
     """Return what went wrong, or nothing."""
-    environment = os.environ | {"PATH": f"{node_js()}/bin:{os.defpath}", "ALLURE_NO_ANALYTICS": "true"}
+    environment = os.environ | {"PATH": f"{node_js()}/bin:{os.defpath}", "ALLURE_NO_ANALYTICS": "true", "NO_COLOR": "1"}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     return (" ".join(done.stderr.split())[-300:] or f"exit status {done.returncode}") if done.returncode else ""

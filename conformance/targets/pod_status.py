@@ -31,7 +31,8 @@ def pod_problem(pod: Object) -> str:
 
 
 def describe_container(status: Object) -> str:
-    phase, details = next(iter(status["state"].items()), ("unknown", {}))
+    phase = next(iter(status["state"]), "unknown")
+    details = status["state"].get(phase, {})
     text = f"{status['name']} is {phase}" + (f" ({details['reason']})" if "reason" in details else "")
     text += " but not ready" if phase == "running" and not status["ready"] else ""
     if ended := status["state"].get("terminated") or status.get("lastState", {}).get("terminated"):

@@ -94,7 +94,7 @@ class Timeline:
                     last, changed_at = current, self._recorder.now()
                 elif self._recorder.now() - changed_at >= self.deadlines.quiet:
                     return Quiet(inputs, self._record.position, state.copy())
-            self._fail(Inconclusive("the controller's inputs never became quiet"))
+            return self._fail(Inconclusive("the controller's inputs never became quiet"))
 
     def written(self, kind: Kind, changed: Object) -> None:
         """Wait until our own write is in the record, so that no later check sees the state before it."""
@@ -116,10 +116,10 @@ class Timeline:
     def _await(self, check: Check, seconds: float, unless: Check | None) -> str:
         """Return what went wrong, or nothing."""
         started = self._recorder.now()
-        for state in self._states(seconds, check.sources + (unless.sources if unless else ())):
+        for state in self._states(seconds, check.sources + (() if unless is None else unless.sources)):
             if check.look(state).holds:
                 return ""
-            if unless and (ending := unless.look(state)).holds:
+            if unless is not None and (ending := unless.look(state)).holds:
                 waited = self._recorder.now() - started
                 return f"Expected: {check.expected}\nSeen after {waited:.0f} s: {ending.seen}; {check.look(state).seen}"
         return f"Expected within {seconds:.0f} s: {check.expected}\nSeen: {check.look(self._record.state).seen}"

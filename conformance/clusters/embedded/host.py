@@ -43,5 +43,5 @@ def keeper_prefix() -> list[str]:
     if Path("/run/systemd/system").is_dir():
         return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes"]
     raise UsageError(
-        "on cgroup v2 the embedded cluster needs systemd to delegate a cgroup; run it on the host or in a virtual machine"
+        "on cgroup v2 the embedded cluster needs systemd; run it on the host or in a virtual machine"
     )
