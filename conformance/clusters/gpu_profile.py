@@ -12,8 +12,16 @@ from conformance.yaml_files import merged, read_mapping
 
 MAX_GPUS = 64
 _ARCHITECTURES = {
-    "kepler": 2, "maxwell": 3, "pascal": 4, "volta": 5, "turing": 6, "ampere": 7,
-    "ada": 8, "ada_lovelace": 8, "hopper": 9, "blackwell": 10,
+    "kepler": 2,
+    "maxwell": 3,
+    "pascal": 4,
+    "volta": 5,
+    "turing": 6,
+    "ampere": 7,
+    "ada": 8,
+    "ada_lovelace": 8,
+    "hopper": 9,
+    "blackwell": 10,
 }
 _UNKNOWN_ARCHITECTURE = 0xFFFFFFFF
 _BRANDS = {"quadro": 1, "tesla": 2, "geforce": 5, "titan": 6, "nvidia": 14}

@@ -42,6 +42,4 @@ def keeper_prefix() -> list[str]:
         return []
     if Path("/run/systemd/system").is_dir():
         return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes"]
-    raise UsageError(
-        "on cgroup v2 the embedded cluster needs systemd; run it on the host or in a virtual machine"
-    )
+    raise UsageError("on cgroup v2 the embedded cluster needs systemd; run it on the host or in a virtual machine")
