@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: conformance test test-full lint
+.PHONY: conformance test test-full test-slow lint
 
 conformance: .venv/installed
 	$(BIN)/gpu-conformance run --target reference --profile seeds -n 2
 
 test: .venv/installed
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
-test-full: .venv/installed
-	$(BIN)/pytest $(TESTS)
+test-full: test test-slow
+
+test-slow: .venv/installed
+	$(PYTEST) -m "slow and not alone"
+	$(BIN)/pytest -m alone
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -14,7 +14,8 @@ from conformance.fixtures.cases import Case, cases_of
 def all_cases() -> list[Case]:
     names = [found.name for found in pkgutil.iter_modules(conformance.scenarios.__path__, "conformance.scenarios.")]
     modules = map(importlib.import_module, names)
-    return [case for module in modules for test in vars(module).values() for case in cases_of(test)]
+    cases = [case for module in modules for test in vars(module).values() for case in cases_of(test)]
+    return sorted(cases, key=lambda case: not case.judges_install)
 
 
 def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:

@@ -120,6 +120,8 @@ def _pod(pod: Entry) -> tuple[str, Tone]:
         return "done", "good"
     if containers and all(each["ready"] for each in containers):
         return "ready", "good"
-    if any("running" not in each["state"] and "containerID" in each for each in containers):
-        return "crashed", "bad"
+    stopped = [each for each in containers if "running" not in each["state"] and "containerID" in each]
+    if stopped:
+        is_clean = all(each["state"].get("terminated", {}).get("exitCode") == 0 for each in stopped)
+        return ("exited", "plain") if is_clean else ("crashed", "bad")
     return "not ready" if pod["status"].get("phase") == "Running" else "initialising", "waiting"

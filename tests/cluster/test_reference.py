@@ -1,0 +1,57 @@
+"""Every scenario passes on the reference operator, and fails on its defect for the reason that it names."""
+
+import re
+import shlex
+
+import pytest
+
+from conformance.cli.catalog import all_cases
+from conformance.targets.reference import known_defects
+from tests.support import command, results_in, verdicts_in
+
+pytestmark = pytest.mark.cluster
+
+REASONS = {
+    "vacuous-ready": r"Seen: .*the driver has 0 pods for 1 GPU nodes",
+    "no-secret-retry": r"Expected within 45 s: the driver's DaemonSet takes .* Secret driver-env\nSeen: .* lacks it",
+    "stale-secret-status": r"is notReady.*\nSeen: NVIDIADriver has state ready, Ready=False, Error=True",
+    "secret-checked-once": r"reports an error naming driver-env\nSeen: NVIDIADriver has state ready, Ready=True",
+    "no-port-check": r"ReconcileFailed naming 51516.*\nSeen .*the DRA plugin crashed",
+    "no-metrics-port-check": r"ReconcileFailed naming 8080.*\nSeen .*the DRA plugin crashed",
+    "no-env-port-check": r"ReconcileFailed naming 51516.*\nSeen .*the DRA plugin crashed",
+    "fixed-probe-ports": r"Seen .*gpus serves health on 52000 and is probed on 51516",
+    "accepts-empty-version": r"Seen: the DaemonSet of the DRA plugin went from generation \[1\] to \[2\]",
+    "no-module-gate": r"Seen: the new pod nvidia-dcgm-\S+ passed its init containers",
+    "tcp-liveness": r"the hostengine is restarted\nSeen: nvidia-dcgm-\w+ is ready and was not restarted",
+    "dra-tcp-liveness": r"the hostengine is restarted\nSeen: nvidia-dcgm-dra-\w+ is ready and was not restarted",
+    "plural-only-liveness": r"Seen: nvidia-dcgm-\w+ restarted",
+}
+# No operand ever starts, so the whole wait would be idle.
+OPTIONS = {"vacuous-ready": ["--deadline=install=15"]}
+QUICK = "stale-secret-status"
+
+
+def run(out, *arguments):
+    return command("run", "--target=reference", "--provider=embedded", f"--out={out}", *arguments)
+
+
+@pytest.mark.parametrize(
+    "defect", [pytest.param(name, marks=[] if name == QUICK else pytest.mark.slow) for name in known_defects()]
+)
+def test_a_defect_fails_its_scenario(defect, tmp_path):
+    case = known_defects()[defect]["fails"]
+    done = run(tmp_path, case, f"--defect={defect}", "--strict", *OPTIONS.get(defect, []))
+    result = results_in(tmp_path)[case]
+    assert (result["verdict"], done.returncode) == ("failed", 1), done.stdout
+    assert re.search(REASONS[defect], result["message"]), result["message"]
+    assert f"Repeat with: {result['command']}" in done.stdout
+    assert {"gpu-conformance", "run", case, f"--defect={defect}"} <= set(shlex.split(result["command"]))
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+def test_everything_passes_without_a_defect(tmp_path):
+    done = run(tmp_path, "-n", 2, "--strict")
+    assert verdicts_in(tmp_path) == {case.id: "passed" for case in all_cases()}, done.stdout
+    assert done.returncode == 0
+    assert "reference (self-check)" in done.stdout

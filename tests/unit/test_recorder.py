@@ -1,0 +1,45 @@
+import threading
+
+from conformance.clusters.api import NODE, ApiError
+from conformance.redaction import Redactor
+from conformance.timeline.recorder import Recorder
+from tests.records import stored
+from tests.support import wait_until
+
+
+class ScriptedApi:
+    """Answers each watch with the next list of events, and after the last one with silence."""
+
+    def __init__(self, *streams):
+        self.streams, self.resumed_from = list(streams), []
+
+    def get(self, kind):
+        return {"metadata": {"resourceVersion": "0"}, "items": []}
+
+    def watch(self, kind, since):
+        self.resumed_from.append(since)
+        if not self.streams:
+            threading.Event().wait()
+        for event in self.streams.pop(0):
+            if isinstance(event, Exception):
+                raise event
+            yield event
+
+
+def recorded(api, count):
+    recorder = Recorder(api, Redactor())
+    recorder.watch([NODE])
+    wait_until(lambda: len(recorder.entries) >= count)
+    return recorder.entries
+
+
+def test_a_broken_watch_resumes_where_it_was():
+    first, second = stored("Node", "a"), stored("Node", "b")
+    api = ScriptedApi([{"type": "ADDED", "object": first}, ApiError(0, "reset")], [{"type": "ADDED", "object": second}])
+    assert [entry["object"] for entry in recorded(api, 2)] == [first, second]
+    assert api.resumed_from[:2] == ["0", first["metadata"]["resourceVersion"]]
+
+
+def test_an_expired_watch_leaves_a_gap():
+    api = ScriptedApi([{"type": "ERROR", "object": {"code": 410, "message": "too old"}}])
+    assert [entry["type"] for entry in recorded(api, 1)] == ["gap"]
