@@ -1,5 +1,7 @@
 """Reading the YAML files that users write."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,10 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """Read a file of `key: value` pairs, in UTF-8 or, with a byte order mark, UTF-16."""
+    return parse_mapping(path, read_content(path))
+
+
+def read_content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -35,8 +41,12 @@ def read_mapping(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read {path} ({error.strerror}); check the path") from error
     if len(content) > MAX_BYTES:
         raise UsageError(f"{path} is larger than 1 MiB; check that it is the file you meant")
+    return content
+
+
+def parse_mapping(path: Path, content: bytes) -> dict[str, Any]:
     try:
-        documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
+        documents = [document for document in _documents(path, content) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); correct the file") from error
@@ -49,6 +59,13 @@ def read_mapping(path: Path) -> dict[str, Any]:
     mapping: dict[str, Any] = documents[0] if documents else {}
     _refuse_excess(path, mapping)
     return mapping
+
+
+def _documents(path: Path, content: bytes) -> list[Any]:
+    if path.suffix == ".json":  # YAML would refuse its tabs
+        with suppress(ValueError):
+            return [json.loads(content)]
+    return list(yaml.load_all(content, _Loader))
 
 
 def _refuse_excess(path: Path, mapping: dict[str, Any]) -> None:

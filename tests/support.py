@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from conformance.clusters.claims import PREFIX
 from conformance.clusters.embedded.cgroups import own_hierarchies
-from conformance.clusters.embedded.claims import PREFIX
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "conformance"]

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 import conformance.scenarios
+from conformance.chaos.experiments import experiment_case
 from conformance.errors import UsageError
 from conformance.fixtures.cases import Case, cases_of
+from conformance.fixtures.options import is_experiment
 
 
 def all_cases() -> list[Case]:
@@ -19,7 +21,16 @@ def all_cases() -> list[Case]:
 
 
 def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
-    """The cases that match any pattern, or all of them, within the profile if there is one."""
+    """The cases that match any pattern, or all of them, within the profile if there is one; then the experiments."""
+    files = [*dict.fromkeys(filter(is_experiment, patterns))]
+    experiments = {case.id: case for case in map(experiment_case, files)}
+    if len(experiments) < len(files):
+        raise UsageError("two experiments have the same file name; rename one")
+    others = [pattern for pattern in patterns if not is_experiment(pattern)]
+    return [*(_scenarios(others, profile) if others or profile or not files else []), *experiments.values()]
+
+
+def _scenarios(patterns: Sequence[str], profile: str | None) -> list[Case]:
     cases = all_cases()
     profiles = sorted({name for case in cases for name in case.profiles})
     if profile is not None and profile not in profiles:
@@ -36,4 +47,5 @@ def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
 
 
 def _matches(case: Case, pattern: str) -> bool:
-    return fnmatchcase(case.id, pattern) or fnmatchcase(case.scenario_id, pattern)
+    is_its_issue = bool(case.upstream) and pattern.lstrip("#") in (case.upstream, case.upstream.partition("#")[2])
+    return is_its_issue or fnmatchcase(case.id, pattern) or fnmatchcase(case.scenario_id, pattern)

@@ -13,9 +13,9 @@ from conformance.reporting.results import upstream_url
 from conformance.targets.reference import known_defects
 
 
-def list_scenarios(options: Namespace) -> int:
-    scenarios = _scenarios(select([], options.profile))
-    if options.json:
+def list_scenarios(parsed: Namespace) -> int:
+    scenarios = _scenarios(select([], parsed.profile))
+    if parsed.json:
         print(json.dumps(scenarios, indent=2))
         return 0
     print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<10}CASES")
@@ -25,8 +25,8 @@ def list_scenarios(options: Namespace) -> int:
     return 0
 
 
-def explain(options: Namespace) -> int:
-    for each in _scenarios(select([options.id])):
+def explain(parsed: Namespace) -> int:
+    for each in _scenarios(select([parsed.id])):
         defects = [
             f"{name}: {defect['does']}"
             for name, defect in known_defects().items()

@@ -3,33 +3,49 @@
 import time
 from argparse import Namespace
 
-from conformance.clusters.cluster import ClusterShape
-from conformance.clusters.embedded.host import cgroup_version, check_host
+from conformance.clusters.cluster import ClusterShape, Provider
 from conformance.clusters.gpu_profile import GpuProfile
-from conformance.errors import Inconclusive
+from conformance.clusters.prerequisites import PREREQUISITES
+from conformance.clusters.time_compression import policy_api
+from conformance.errors import Inconclusive, UsageError
+from conformance.fixtures.options import combined
+from conformance.fixtures.preparation import provider_for
+from conformance.fixtures.settings import layers_of
 from conformance.programs.cache import cache_root
-from conformance.programs.catalog import KUBERNETES_VERSION, containerd_folder, containerd_version, helm
+from conformance.programs.catalog import helm
 from conformance.reporting.allure_page import allure_program
-from conformance.reporting.results import EXIT_INCOMPLETE, printable
+from conformance.reporting.results import EXIT_USAGE, printable
 
 
-def doctor(_: Namespace) -> int:
-    check_host()
-    from conformance.clusters.embedded.provider import EmbeddedCluster, fetch_programs  # Linux only
+def doctor(parsed: Namespace) -> int:
+    options = combined(layers_of(parsed))
+    lacking: set[str] = set()
+    for name, check, needed_by in PREREQUISITES:
+        try:
+            print(f"ok      {name}: {check()}")
+        except UsageError as problem:
+            print(printable(f"{'missing' if needed_by else 'note':<8}{name}: {problem}"))
+            lacking.update(needed_by)
+    provider = provider_for(options)
+    if provider.name in lacking:
+        return EXIT_USAGE
+    with provider.opened():
+        helm(), allure_program()
+        print(f"ok      programs: Kubernetes {provider.kubernetes}, Helm and Allure; the cache is {cache_root()}")
+        return _try_cluster(provider)
 
-    print(f"ok  Linux, root, namespaces and cgroup v{cgroup_version()}")
-    fetch_programs(), helm(), allure_program()
-    containerd = ".".join(map(str, containerd_version(containerd_folder() / "containerd")))
-    print(f"ok  Kubernetes {KUBERNETES_VERSION}, containerd {containerd}, Helm and Allure; the cache is {cache_root()}")
+
+def _try_cluster(provider: Provider) -> int:
     started = time.monotonic()
     try:
-        cluster = EmbeddedCluster(ClusterShape(GpuProfile.load("a100"), gpus_per_node=1))
+        cluster = provider.start(
+            ClusterShape(GpuProfile.load("a100"), 1, real_time=not policy_api(provider.kubernetes)), []
+        )
     except Inconclusive as error:
         for name, log in error.logs.items():
-            print(f"--- the end of the log of {name}", *printable(log).splitlines()[-5:], sep="\n")
-        print(f"not ok  {printable(str(error))}")
-        return EXIT_INCOMPLETE
+            print(f"--- the end of the log of {name}", *printable(log).splitlines()[-8:], sep="\n")
+        raise
     seconds = time.monotonic() - started
     cluster.stop()
-    print(f"ok  a new cluster ran its first pod in {seconds:.1f} s, with the fake kernel, NVML and time compression")
+    print(f"ok      {provider.name}: a new cluster ran its first pod in {seconds:.1f} s, and its mocks work")
     return 0

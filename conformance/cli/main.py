@@ -1,16 +1,26 @@
 """Parses the command line and turns errors into exit statuses."""
 
+import importlib
+import os
+import signal
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Sequence
+from argparse import ArgumentParser
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from conformance.cli.describe import explain, list_scenarios
-from conformance.cli.doctor import doctor
-from conformance.cli.run import report, run
-from conformance.errors import UsageError
-from conformance.fixtures.options import add_options
-from conformance.reporting.results import EXIT_INTERRUPTED, EXIT_USAGE, printable
+from conformance.errors import Inconclusive, UsageError
+from conformance.fixtures.options import (
+    CLUSTER_OPTIONS,
+    CONFIG,
+    RUN_OPTIONS,
+    SCENARIOS,
+    TARGET_OPTIONS,
+    Option,
+    add_options,
+    destination,
+)
+from conformance.redaction import Redactor
+from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, EXIT_USAGE, printable
 
 
 class _Parser(ArgumentParser):
@@ -20,45 +30,48 @@ class _Parser(ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        options = _parser().parse_args(arguments)
-        return int(options.command(options))
-    except UsageError as error:
-        print("gpu-conformance:", printable(str(error)).replace("\n", " "), file=sys.stderr)
-        return EXIT_USAGE
+        parsed = _parser().parse_args(arguments)
+        module, _, function = parsed.command.partition(".")  # imported late, so that `list` and --help are quick
+        return int(getattr(importlib.import_module(f"conformance.cli.{module}"), function)(parsed))
+    except (UsageError, Inconclusive) as error:
+        print("gpu-conformance:", printable(Redactor().text(str(error))).replace("\n", " "), file=sys.stderr)
+        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_INCOMPLETE
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+    except BrokenPipeError:  # as in `list | head`; Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
 
 
 def _parser() -> ArgumentParser:
     parser = _Parser(prog="gpu-conformance", description="Break the NVIDIA GPU Operator on mock GPUs, and judge it.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    running = commands.add_parser("run", help="run scenarios and write the reports", allow_abbrev=False)
-    running.add_argument("scenarios", nargs="*", metavar="ID_OR_GLOB", help="scenarios or cases (default: all)")
-    running.add_argument("--profile", metavar="NAME", help="only the scenarios of this profile, such as seeds")
-    running.add_argument("-n", dest="workers", type=_positive, default=1, help="clusters at once (default: 1)")
-    add_options(running.add_argument)
-    running.add_argument("--strict", action="store_true", help="let advisory scenarios decide the exit status too")
-    running.set_defaults(command=run)
+    def command(name: str, function: str, purpose: str, options: Iterable[Option] = ()) -> ArgumentParser:
+        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        own.set_defaults(command=function)
+        add_options(own.add_argument, options)
+        return own
 
-    listing = commands.add_parser("list", help="list the scenarios", allow_abbrev=False)
+    installing = (*TARGET_OPTIONS, *CLUSTER_OPTIONS, CONFIG)
+    run = command("run", "run.run", "run scenarios and write the reports", (*installing, *RUN_OPTIONS))
+    run.add_argument(destination(SCENARIOS), nargs="*", metavar=SCENARIOS.metavar, help=SCENARIOS.help)
+    run.add_argument("--reuse", action="store_true", help="run on the kept cluster, with the operator as it is now")
+    run.add_argument("--keep", action="store_true", help="stop at a failure, and keep its cluster and its fault")
+
+    listing = command("list", "describe.list_scenarios", "list the scenarios")
     listing.add_argument("--profile", metavar="NAME", help="only the scenarios of this profile")
     listing.add_argument("--json", action="store_true", help="print JSON")
-    listing.set_defaults(command=list_scenarios)
 
-    explaining = commands.add_parser("explain", help="say what a scenario claims")
-    explaining.add_argument("id", metavar="ID")
-    explaining.set_defaults(command=explain)
+    command("explain", "describe.explain", "say what a scenario claims").add_argument("id", metavar="ID")
+    command("doctor", "doctor.doctor", "check this machine and try a cluster", (*CLUSTER_OPTIONS, CONFIG))
 
-    commands.add_parser("doctor", help="fetch the programs and try a cluster").set_defaults(command=doctor)
+    up = command("up", "kept.up", "leave a cluster running, with the target installed", installing)
+    up.add_argument("scenario", nargs="?", metavar="ID_OR_FILE", help="install what this scenario or experiment needs")
+    down = command("down", "kept.down", "remove the kept cluster")
+    down.add_argument("--all", action="store_true", help="also remove what killed runs left in Docker")
+    command("recover", "kept.recover_faults", "undo the faults that are in force on the kept cluster")
 
-    reporting = commands.add_parser("report", help="write the reports of a saved or killed run again")
-    reporting.add_argument("folder", metavar="DIR", help="the --out folder of the run")
-    reporting.set_defaults(command=report)
+    report = command("report", "run.report", "write the reports of a saved or killed run again")
+    report.add_argument("folder", metavar="DIR", help="the --out folder of the run")
     return parser
-
-
-def _positive(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text) > 0):
-        raise ArgumentTypeError(f"{text!r} is not a number of workers, such as 2")
-    return int(text)

@@ -1,57 +1,74 @@
 """`run` and `report`."""
 
-import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
-import conformance.scenarios
 from conformance.cli.catalog import select
+from conformance.cli.kept import export_line
+from conformance.cli.pytest_run import run_pytest
 from conformance.errors import UsageError
-from conformance.fixtures.cases import Case
-from conformance.fixtures.options import Settings
+from conformance.fixtures.kept import Kept, require_vacancy, reserve
+from conformance.fixtures.options import combined, count
 from conformance.fixtures.preparation import describe_run, pending_results, prepare
+from conformance.fixtures.settings import Settings, layers_of
+from conformance.reporting.allure_page import allure_program
 from conformance.reporting.publish import publish
-from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, Result, exit_status, printable
+from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, exit_status
 from conformance.reporting.run_folder import RunFolder
-from conformance.reporting.terminal import summary, verdict_line
+from conformance.reporting.terminal import summary
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin", "pytest_timeout")
+_MAX_WORKERS = 64
 
 
-def run(options: Namespace) -> int:
-    cases = select(options.scenarios, options.profile)
-    settings = Settings.read(options)
-    folder = RunFolder(settings.out)
-    interrupts = _Interrupts()
-    try:
-        prepare(settings)
-    except KeyboardInterrupt:
-        interrupts.seen = True
-    target, environment = describe_run(settings)
-    folder.begin(target, environment)
-    folder.expect(pending_results(cases, settings))
-    for path in target["overridden_values"]:
-        print(printable(f"Note: the suite overrides your value of {path}"))
-    try:
-        if not interrupts.seen:
-            _run_pytest(cases, settings, min(options.workers, len(cases)))
-    except KeyboardInterrupt:
-        interrupts.seen = True
-    status = _publish(folder, options.strict)
+def run(parsed: Namespace) -> int:
+    settings, reused = _settings(parsed)
+    cases = select(settings.options.get("scenarios", []), settings.options.get("profile"))
+    workers = min(count(settings.options, "workers", _MAX_WORKERS), len(cases))
+    folder, interrupts, prepared = RunFolder(settings.out), _Interrupts(), None
+    with ExitStack() as resources:
+        with suppress(KeyboardInterrupt):
+            prepared = resources.enter_context(prepare(settings, reused))
+            allure_program()
+        folder.begin(*describe_run(settings, prepared))
+        folder.expect(pending_results(cases, settings))
+        if prepared and not interrupts.seen:
+            with suppress(KeyboardInterrupt):
+                run_pytest(replace(prepared, selected=cases, keeps_failure=parsed.keep), workers)
+    status = _publish(folder, settings.options.get("strict", False))
+    if (parsed.keep or parsed.reuse) and Kept.load():
+        print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     return EXIT_INTERRUPTED if interrupts.seen else status
 
 
-def report(options: Namespace) -> int:
-    folder = RunFolder(Path(options.folder).resolve())
+def report(parsed: Namespace) -> int:
+    folder = RunFolder(Path(parsed.folder).resolve())
     folder.require_idle()
     print(*summary(publish(folder), folder.page), sep="\n")
     return 0
+
+
+def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
+    layers = layers_of(parsed)
+    if not (parsed.keep or parsed.reuse):
+        return Settings.of(layers), None
+    if layers[-1].setdefault("workers", "1") != "1":
+        raise UsageError("--keep and --reuse work on one cluster; leave out -n")
+    reserve()
+    if not parsed.reuse:
+        require_vacancy()
+        return Settings.of(layers), None
+    kept = Kept.running()
+    if combined(layers).get("provider", "auto") not in ("auto", kept.handle["provider"]):
+        raise UsageError(f"the kept cluster is {kept.handle['provider']}; run `gpu-conformance down` first")
+    for name in ("node-image", "kubernetes"):
+        if combined(layers).get(name) not in (None, combined(kept.layers).get(name)):
+            raise UsageError(f"the kept cluster has another --{name}; run `gpu-conformance down` first")
+    return Settings.of([*kept.layers, *layers]), kept
 
 
 def _publish(folder: RunFolder, strict: bool) -> int:
@@ -64,24 +81,6 @@ def _publish(folder: RunFolder, strict: bool) -> int:
         status = status or EXIT_INCOMPLETE
     print(*summary(finished, folder.page), sep="\n")
     return status
-
-
-def _run_pytest(cases: Sequence[Case], settings: Settings, workers: int) -> None:
-    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {settings.target.name}", flush=True)
-    # The user's own pytest settings and plugins must not change a verdict.
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
-        os.environ.pop(name, None)
-    scenarios = conformance.scenarios.__path__[0]
-    arguments = [
-        scenarios,
-        *(f"--config-file={os.devnull}", f"--rootdir={scenarios}", "--noconftest", "--assert=plain"),
-        *(part for name in (*_PLUGINS, "no:terminal", "no:cacheprovider") for part in ("-p", name)),
-        # Even one worker is a process of its own, so that its death leaves someone to write the report.
-        *(f"--numprocesses={workers}", "--dist=loadgroup"),
-        *(*settings.flags, f"--out={settings.out}", "--prepared"),
-    ]
-    pytest.main(arguments, plugins=[_Progress(len(cases))])
 
 
 class _Interrupts:
@@ -97,21 +96,3 @@ class _Interrupts:
         if not self.seen:
             self.seen = True
             raise KeyboardInterrupt
-
-
-class _Progress:
-    def __init__(self, total: int) -> None:
-        self._total, self._done = total, 0
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for name, saved in report.user_properties:
-            if name == "gpu-conformance" and isinstance(saved, dict):
-                self._done += 1
-                print(f"[{self._done:>2}/{self._total}] {verdict_line(Result.parse(saved))}", flush=True)
-
-    def pytest_runtest_logstart(self, location: tuple[str, int | None, str]) -> None:
-        print(f"        started        {location[2]}", flush=True)
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            print(report.longreprtext, file=sys.stderr)

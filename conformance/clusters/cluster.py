@@ -1,13 +1,17 @@
-"""What the rest of the suite may ask of a cluster."""
+"""What the rest of the suite may ask of a cluster, and of what provides one."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from conformance.clusters.api import Api
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.images.oci import Image
+from conformance.programs.architecture import Architecture
+
+MAX_NODES = 16
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Cluster(Protocol):
     shape: ClusterShape
     kubeconfig: Path
     api: Api
-    nodes: Sequence[str]
+    nodes: Sequence[str]  # those with GPUs
 
     def load_images(self, images: Sequence[Image]) -> None: ...
 
@@ -32,4 +36,27 @@ class Cluster(Protocol):
     def own_logs(self) -> dict[str, str]:
         """The last lines from the cluster's own programs, by name."""
 
-    def stop(self) -> None: ...
+    def keep(self) -> dict[str, Any]:
+        """Let it outlive this process, and return what `attach` needs, as JSON."""
+
+    def stop(self) -> None:
+        """End it, even if it is kept."""
+
+
+class Provider(Protocol):
+    """Once opened it is sent to the workers, so it has to be picklable."""
+
+    name: str
+    architecture: Architecture
+    kubernetes: str
+    details: dict[str, Any]  # for results.json
+
+    def opened(self) -> AbstractContextManager[None]:
+        """Fetch and start what all clusters share."""
+
+    def start(self, shape: ClusterShape, images: Sequence[Image]) -> Cluster:
+        """The cluster ends with this process, in whatever way that ends, unless it is kept."""
+
+
+def minor_version(kubernetes: str) -> int:
+    return int(kubernetes.split(".")[1])

@@ -1,18 +1,32 @@
 """What makes a node a GPU node: its labels, its runtime hook and the commands of its fake kernel."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
-from conformance.images.base import CODE, PYTHON
+from conformance.images.base import CODE, PYTHON, RUNTIME, base_files, mock_code
+from conformance.images.nvml import driver_files
+from conformance.programs.architecture import Architecture
 
 OPERATING_SYSTEM = ("ubuntu", "22.04")
+OS_RELEASE = 'ID={}\nVERSION_ID="{}"\nPRETTY_NAME="Mock GPU node"\n'.format(*OPERATING_SYSTEM)
+DRIVER_FILES = f"{CODE}-driver"
 FEATURE_LABELS = {
     "feature.node.kubernetes.io/pci-10de.present": "true",
     "feature.node.kubernetes.io/system-os_release.ID": OPERATING_SYSTEM[0],
     "feature.node.kubernetes.io/system-os_release.VERSION_ID": OPERATING_SYSTEM[1],
     "feature.node.kubernetes.io/kernel-version.full": "5.15.0-mock",
 }
+
+
+def node_files(architecture: Architecture) -> dict[str, Path]:
+    """What the hook, the kernel's commands and the self-check need on a node, by the path that it gets there."""
+    return {
+        RUNTIME: base_files(architecture) / RUNTIME,
+        CODE: mock_code(architecture),
+        DRIVER_FILES: driver_files(architecture),
+    }
 
 
 def with_fake_kernel(runtime_spec: dict[str, Any], inject_driver: bool) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from conformance.clusters.api import POD, Kind, Object
+from conformance.clusters.api import NODE, POD, Kind, Object
 from conformance.clusters.cluster import Cluster
-from conformance.clusters.gpu_node import control_kernel
+from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.clusters.polling import poll
 from conformance.clusters.time_compression import FACTOR
 from conformance.errors import Inconclusive
-from conformance.images.base import CODE, PAUSE_IMAGE
+from conformance.images.base import PAUSE_IMAGE
 
 _RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 _NAME = "gpu-conformance-self-check"
@@ -24,7 +24,15 @@ grep -q '^nvidia ' /proc/modules && test -f /sys/module/nvidia/refcnt && echo ke
 nvidia-smi -L >/dev/null && echo nvml
 true
 """
-DRIVER_FILES_ON_NODE = f"/{CODE}-driver"
+
+
+def nodes_are_ready(cluster: Cluster) -> bool:
+    ready = {
+        node["metadata"]["name"]
+        for node in cluster.api.get(NODE)["items"]
+        if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
+    }
+    return ready.issuperset(cluster.nodes)
 
 
 def check_cluster(cluster: Cluster) -> None:
@@ -32,7 +40,7 @@ def check_cluster(cluster: Cluster) -> None:
     api, node = cluster.api, cluster.nodes[0]
     if "enable_cdi = true" not in cluster.run(node, ["containerd", "config", "dump"]):
         raise Inconclusive("the cluster failed its self-check: containerd has no CDI; use containerd 1.7 or later")
-    cluster.run(node, ["sh", "-c", f"mkdir -p /run/nvidia && cp -r {DRIVER_FILES_ON_NODE} {_DRIVER_ROOT}"])
+    cluster.run(node, ["sh", "-c", f"mkdir -p /run/nvidia && cp -r /{DRIVER_FILES} {_DRIVER_ROOT}"])
     control_kernel(cluster, node, "load")
     api.create(_RUNTIME_CLASS, "", {"metadata": {"name": _NAME}, "handler": "nvidia"})
     poll("the API to admit the self-check pod as configured", lambda: _admitted_as_expected(cluster))

@@ -1,6 +1,7 @@
 """An admission policy that shortens the waits of Pods, leaving their DaemonSets as the operator wrote them."""
 
 from conformance.clusters.api import Api, Kind
+from conformance.clusters.cluster import minor_version
 
 FACTOR = 20
 # The floors let a healthy container survive on a busy machine.
@@ -8,14 +9,24 @@ MIN_LIVENESS_DELAY = 5
 MIN_LIVENESS_PERIOD = 2
 MIN_TIMEOUT = 5
 MIN_GRACE_PERIOD = 3
-
-_GROUP = "admissionregistration.k8s.io/v1beta1"
-_POLICY = Kind("MutatingAdmissionPolicy", _GROUP, "mutatingadmissionpolicies")
-_BINDING = Kind("MutatingAdmissionPolicyBinding", _GROUP, "mutatingadmissionpolicybindings")
+QUICK_RESTARTS = {  # for the kubelet
+    "featureGates": {"KubeletCrashLoopBackOffMax": True},
+    "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
+    "syncFrequency": "3s",
+}
+BETA_API = "admissionregistration.k8s.io/v1beta1"
 _NAME = "gpu-conformance-time-compression"
 
 
-def compress_time(api: Api) -> None:
+def policy_api(kubernetes: str) -> str:
+    """The API version of MutatingAdmissionPolicy, or nothing for a Kubernetes that is too old."""
+    minor = minor_version(kubernetes)
+    return "" if minor < 34 else BETA_API if minor < 36 else BETA_API.removesuffix("beta1")
+
+
+def compress_time(api: Api, kubernetes: str) -> None:
+    policy = Kind("MutatingAdmissionPolicy", policy_api(kubernetes), "mutatingadmissionpolicies")
+    binding = Kind("MutatingAdmissionPolicyBinding", policy.api_version, "mutatingadmissionpolicybindings")
     pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     spec = {
         "matchConstraints": {"resourceRules": [pods]},
@@ -23,8 +34,8 @@ def compress_time(api: Api) -> None:
         "reinvocationPolicy": "Never",
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}} for patch in _patches()],
     }
-    api.create(_POLICY, "", {"metadata": {"name": _NAME}, "spec": spec})
-    api.create(_BINDING, "", {"metadata": {"name": _NAME}, "spec": {"policyName": _NAME}})
+    api.create(policy, "", {"metadata": {"name": _NAME}, "spec": spec})
+    api.create(binding, "", {"metadata": {"name": _NAME}, "spec": {"policyName": _NAME}})
 
 
 def _patches() -> list[str]:

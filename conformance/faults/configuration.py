@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from conformance.clusters.api import NODE, SECRET, ApiError, Object
+from conformance.clusters.api import NODE, SECRET, Object
+from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
+from conformance.faults.undo import Step, remove_label, restore_secret, restore_spec
 from conformance.targets.dra import GpuCluster, Ports
 from conformance.targets.driver import NvidiaDriver, create_driver_secret
 from conformance.targets.installation import Installation
@@ -16,10 +18,10 @@ from conformance.timeline.state import State
 class SpecEdit(Fault):
     """Applies a merge patch to a resource's spec, and afterwards puts back exactly what was there."""
 
-    def __init__(self, resource: Resource, change: Object, title: str) -> None:
+    def __init__(self, resource: Resource, change: Object, title: str, *further_steps: Step) -> None:
         self._resource, self._change = resource, change
-        self._before = resource.spec(resource.timeline.state)
-        super().__init__(resource.timeline, title, kind=resource.kind.name, name=resource.name, spec=self._before)
+        restore = restore_spec(resource.kind, resource.name, resource.spec(resource.timeline.state), list(change))
+        super().__init__(resource.cluster, resource.timeline, title, restore, *further_steps)
 
     def apply(self) -> Check:
         self._resource.edit(self._change)
@@ -29,48 +31,43 @@ class SpecEdit(Fault):
 
         return Check(f"{self._resource.kind.name} has the change", look)
 
-    def revert(self) -> None:
-        stored = self._resource.api.get(self._resource.kind, "", self._resource.name)
-        self._resource.edit(patch_between(stored["spec"], self._before))
-
 
 class CollidingPorts(SpecEdit):
     def __init__(self, dra: GpuCluster, ports: Ports) -> None:
         super().__init__(dra, ports.change(), f"colliding ports, {ports}")
 
 
-class DeletedSecret(Fault):
-    """Deletes a Secret of the driver's. Healing creates it anew."""
+class MissingSecret(SpecEdit):
+    """Points the driver's secretEnv at a Secret that does not exist."""
 
-    def __init__(self, driver: NvidiaDriver, secret: str, title: str = "") -> None:
-        super().__init__(driver.timeline, title or f"the Secret {secret} is deleted", secret=secret)
-        self._driver, self._secret = driver, secret
+    def __init__(self, driver: NvidiaDriver, secret: str) -> None:
+        if driver.timeline.state.find(SECRET, NAMESPACE, secret):
+            raise Inconclusive(f"the Secret {secret} exists; choose another name")
+        title = f"secretEnv names the missing Secret {secret}"
+        super().__init__(driver, {"secretEnv": secret}, title, restore_secret(NAMESPACE, secret, None))
+        self._secret = secret
+
+    def supply(self) -> None:
+        """Create the Secret, for as long as the fault lasts."""
+        with self.timeline.step(f"Create the Secret {self._secret}"):
+            self.timeline.written(SECRET, create_driver_secret(self.cluster.api, self._secret))
+            self.timeline.note("fault", phase="end", name=type(self).__name__, title=self.title)
+
+
+class DeletedSecret(Fault):
+    def __init__(self, driver: NvidiaDriver, secret: str) -> None:
+        if (stored := driver.timeline.state.find(SECRET, NAMESPACE, secret)) is None:
+            raise Inconclusive(f"there is no Secret {secret} to delete")
+        restore = restore_secret(NAMESPACE, secret, stored)
+        super().__init__(driver.cluster, driver.timeline, f"the Secret {secret} is deleted", restore)
+        self._secret = secret
 
     def apply(self) -> Check:
-        self._driver.api.delete(SECRET, NAMESPACE, self._secret)
+        self.cluster.api.delete(SECRET, NAMESPACE, self._secret)
         return Check(
             f"the Secret {self._secret} does not exist",
             lambda state: Finding(state.find(SECRET, NAMESPACE, self._secret) is None, "it exists"),
         )
-
-    def revert(self) -> None:
-        try:
-            self.timeline.written(SECRET, create_driver_secret(self._driver.api, self._secret))
-        except ApiError as error:
-            if error.status != 409:
-                raise
-
-
-class MissingSecret(DeletedSecret):
-    """Points the driver's secretEnv at a Secret that does not exist. Healing creates it."""
-
-    def __init__(self, driver: NvidiaDriver, secret: str) -> None:
-        super().__init__(driver, secret, f"secretEnv names the missing Secret {secret}")
-
-    def apply(self) -> Check:
-        is_missing = super().apply()
-        self._driver.edit({"secretEnv": self._secret})
-        return is_missing
 
 
 class InertNodeLabel(Fault):
@@ -79,36 +76,18 @@ class InertNodeLabel(Fault):
     _LABEL = "gpu-conformance.invalid/inert"
 
     def __init__(self, operator: Installation) -> None:
-        self._api, self._node = operator.cluster.api, operator.cluster.nodes[0]
-        super().__init__(
-            operator.timeline, "an inert node label causes a reconcile", node=self._node, label=self._LABEL
-        )
+        self._node = operator.cluster.nodes[0]
+        title = "an inert node label causes a reconcile"
+        super().__init__(operator.cluster, operator.timeline, title, remove_label(self._node, self._LABEL))
 
     def apply(self) -> Check:
-        self._set("true")
+        self.cluster.api.patch(NODE, "", self._node, {"metadata": {"labels": {self._LABEL: "true"}}})
 
         def look(state: State) -> Finding:
             labels = (state.find(NODE, "", self._node) or {}).get("metadata", {}).get("labels", {})
             return Finding(self._LABEL in labels, "it does not")
 
         return Check(f"{self._node} has the label", look)
-
-    def revert(self) -> None:
-        self._set(None)
-
-    def _set(self, value: str | None) -> None:
-        change = {"metadata": {"labels": {self._LABEL: value}}}
-        self.timeline.written(NODE, self._api.patch(NODE, "", self._node, change))
-
-
-def patch_between(old: Object, new: Object) -> Object:
-    """The JSON merge patch that turns `old` into `new`."""
-    patch: Object = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if value != old.get(key):
-            both_mappings = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = patch_between(old[key], value) if both_mappings else value
-    return patch
 
 
 def _is_applied(change: Any, stored: Any) -> bool:

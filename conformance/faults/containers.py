@@ -20,7 +20,7 @@ def signal_main_container(operand: Operand, signal: str) -> None:
 
 class KilledContainer(Fault):
     def __init__(self, operand: Operand) -> None:
-        super().__init__(operand.timeline, f"the container of {operand.title} is killed")
+        super().__init__(operand.cluster, operand.timeline, f"the container of {operand.title} is killed")
         self._operand = operand
         self.extra_seconds = restart_seconds(operand)
 
@@ -29,20 +29,14 @@ class KilledContainer(Fault):
         signal_main_container(self._operand, "SIGKILL")
         return restarted
 
-    def revert(self) -> None:
-        """The kubelet has already restarted it."""
-
 
 class DeletedPod(Fault):
     def __init__(self, operand: Operand) -> None:
-        super().__init__(operand.timeline, f"the pod of {operand.title} is deleted")
+        super().__init__(operand.cluster, operand.timeline, f"the pod of {operand.title} is deleted")
         self._operand = operand
 
     def apply(self) -> Check:
         replaced = self._operand.is_replaced()
         for pod in self._operand.pods(self.timeline.state):
-            self._operand.cluster.api.delete(POD, NAMESPACE, name_of(pod))
+            self.cluster.api.delete(POD, NAMESPACE, name_of(pod))
         return replaced
-
-    def revert(self) -> None:
-        """Its DaemonSet has already replaced it."""

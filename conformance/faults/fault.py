@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
+from conformance.clusters.api import Object
+from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
+from conformance.faults.undo import Step, save_record, undo
 from conformance.timeline.checks import Check
 from conformance.timeline.timeline import Timeline
 
@@ -12,21 +15,25 @@ from conformance.timeline.timeline import Timeline
 class Fault(ABC):
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
 
-    def __init__(self, timeline: Timeline, title: str, **undo: Any) -> None:
-        """`undo` is what someone would need to revert the fault by hand. It is saved before anything changes."""
-        self.timeline, self.title, self._undo = timeline, title, undo
+    def __init__(self, cluster: Cluster, timeline: Timeline, title: str, *undo_steps: Step) -> None:
+        """The steps must also heal an `apply` that got only part of the way. Without any, the cluster heals itself."""
+        self.cluster, self.timeline, self.title, self._steps = cluster, timeline, title, list(undo_steps)
+        self._record: Object | None = None
 
     @abstractmethod
     def apply(self) -> Check:
         """Break something, and return the check that it took effect."""
 
-    @abstractmethod
     def revert(self) -> None:
-        """Heal. This must be safe to repeat, and after an `apply` that got only part of the way."""
+        if self._record:
+            undo(self.cluster, self._record)
+            self._record = None
+            self.timeline.catch_up()
 
     def __enter__(self) -> Self:
-        self.timeline.note("fault", phase="begin", name=type(self).__name__, title=self.title, undo=self._undo)
-        _ = self.timeline.state  # reading the record saves it
+        self.timeline.note("fault", phase="begin", name=type(self).__name__, title=self.title, undo=self._steps)
+        if self._steps:
+            self._record = save_record(self.cluster.api, self.title, self._steps)
         try:
             with self.timeline.step(f"Fault: {self.title}"):
                 self.timeline.given(self.apply(), within=self.timeline.deadlines.rollout + self.extra_seconds)
@@ -36,6 +43,8 @@ class Fault(ABC):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self.timeline.keeps_faults and (error_type or self.timeline.has_failed):
+            return
         # A failure to heal must not hide the failure that is already on its way out.
         with suppress(*([Inconclusive] if error_type else [])), self.timeline.step(f"End of fault: {self.title}"):
             self.revert()

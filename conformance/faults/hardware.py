@@ -3,6 +3,7 @@
 from conformance.clusters.gpu_node import control_kernel
 from conformance.faults.containers import signal_main_container
 from conformance.faults.fault import Fault
+from conformance.faults.undo import command_kernel
 from conformance.targets.installation import Installation
 from conformance.targets.nodes import nodes_report
 from conformance.timeline.checks import Check
@@ -10,18 +11,15 @@ from conformance.timeline.checks import Check
 
 class _KernelFault(Fault):
     def __init__(self, operator: Installation, title: str, breaking: str, healing: str) -> None:
-        super().__init__(operator.timeline, title, nodes=list(operator.cluster.nodes), command=healing)
-        self._operator, self._breaking, self._healing = operator, breaking, healing
+        super().__init__(operator.cluster, operator.timeline, title, command_kernel(operator.cluster.nodes, healing))
+        self._operator, self._breaking = operator, breaking
 
-    def revert(self) -> None:
-        self._control(self._healing)
-
-    def _control(self, command: str) -> None:
-        for node in self._operator.cluster.nodes:
-            control_kernel(self._operator.cluster, node, command)
+    def _break(self) -> None:
+        for node in self.cluster.nodes:
+            control_kernel(self.cluster, node, self._breaking)
 
     def _is_unloaded(self) -> Check:
-        return nodes_report(self._operator.cluster, "the nvidia module is not loaded", loaded=False)
+        return nodes_report(self.cluster, "the nvidia module is not loaded", loaded=False)
 
 
 class ModuleUnloaded(_KernelFault):
@@ -29,7 +27,7 @@ class ModuleUnloaded(_KernelFault):
         super().__init__(operator, "the nvidia module is unloaded", "unload", "load")
 
     def apply(self) -> Check:
-        self._control(self._breaking)
+        self._break()
         return self._is_unloaded()
 
 
@@ -38,8 +36,8 @@ class GpusVanish(_KernelFault):
         super().__init__(operator, "the GPUs vanish", "vanish", "reappear")
 
     def apply(self) -> Check:
-        self._control(self._breaking)
-        return nodes_report(self._operator.cluster, "no GPU is on the bus", gpus=0)
+        self._break()
+        return nodes_report(self.cluster, "no GPU is on the bus", gpus=0)
 
 
 class DriverRestart(_KernelFault):
@@ -51,6 +49,6 @@ class DriverRestart(_KernelFault):
     def apply(self) -> Check:
         driver = self._operator.driver.operand
         restarted = driver.is_restarted()
-        self._control(self._breaking)
+        self._break()
         signal_main_container(driver, "SIGTERM")
         return restarted & self._is_unloaded()

@@ -1,17 +1,17 @@
 """The files that all our images share: glibc, a shell and Python, then the mocks' code."""
 
-import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from conformance.data import data_path
-from conformance.images.oci import REPOSITORY, Image, Layer, layer
+from conformance.images.oci import REPOSITORY, Image, Layer, assembled, layer
+from conformance.programs.architecture import Architecture
 from conformance.programs.cache import announce, cached
-from conformance.programs.catalog import stand_in_runtime, toolchain, toolchain_program
+from conformance.programs.catalog import bytecode_compiler, stand_in_runtime, toolchain, toolchain_program
 
 RUNTIME = "opt/mock"
 CODE = "opt/mock-code"
@@ -32,18 +32,19 @@ _GLIBC_EXTRAS = ("libnss_files.so.2", "libnss_dns.so.2", "libpthread.so.0", "lib
 
 def base_image(
     reference: str,
+    architecture: Architecture,
     own: Layer | None = None,
     entrypoint: Sequence[str] = (),
     environment: Mapping[str, str] | None = None,
     user: str = "0:0",
 ) -> Image:
     defaults = {"PATH": f"/usr/local/bin:/usr/bin:/bin:/{RUNTIME}/bin", "PYTHONPATH": f"/{CODE}"}
-    layers = [*_shared_layers(), *([own] if own else [])]
-    return Image(reference, layers, entrypoint, {**defaults, **(environment or {})}, user)
+    layers = [*_shared_layers(architecture), *([own] if own else [])]
+    return assembled(reference, architecture, layers, entrypoint, {**defaults, **(environment or {})}, user)
 
 
-def pause_image() -> Image:
-    return base_image(PAUSE_IMAGE, entrypoint=["sleep", "infinity"])
+def pause_image(architecture: Architecture) -> Image:
+    return base_image(PAUSE_IMAGE, architecture, entrypoint=["sleep", "infinity"])
 
 
 def launcher(module_and_arguments: str) -> str:
@@ -52,37 +53,39 @@ def launcher(module_and_arguments: str) -> str:
 
 
 @cache
-def _shared_layers() -> list[Layer]:
-    base, code = base_files(), mock_code()
+def _shared_layers(architecture: Architecture) -> list[Layer]:
+    base, code = base_files(architecture), mock_code(architecture)
     return [layer("base", {".": base}, key=[base.name]), layer("code", {CODE: code}, key=[code.name])]
 
 
-def base_files() -> Path:
-    return cached("base", [stand_in_runtime().name, toolchain().name, Path(__file__)], _assemble)
+def base_files(architecture: Architecture) -> Path:
+    inputs: list[str | Path] = [stand_in_runtime(architecture).name, toolchain(architecture).name, Path(__file__)]
+    return cached("base", inputs, lambda root: _assemble(root, architecture))
 
 
-def mock_code() -> Path:
+def mock_code(architecture: Architecture) -> Path:
     def copy(folder: Path) -> None:
         shutil.copytree(data_path("mocks"), folder / "mocks", ignore=shutil.ignore_patterns("__pycache__", "chart"))
-        _precompile([folder])
+        _precompile(folder, architecture)
 
-    return cached("code", [stand_in_runtime().name, data_path("mocks")], copy)
+    return cached("code", [stand_in_runtime(architecture).name, data_path("mocks")], copy)
 
 
-def _assemble(root: Path) -> None:
+def _assemble(root: Path, architecture: Architecture) -> None:
     announce("assembling the base image")
-    source, runtime = stand_in_runtime(), root / RUNTIME
+    source, runtime = stand_in_runtime(architecture), root / RUNTIME
     for folder in (f"{RUNTIME}/bin", "lib64", "usr/bin", "usr/lib64", "bin", "etc", "tmp", "root", "run", "var"):
         (root / folder).mkdir(parents=True)
     shutil.copytree(source / _LIBRARY, runtime / _LIBRARY, ignore=shutil.ignore_patterns(*_UNUSED))
     programs = [Path(shutil.copy(source / "bin" / name, runtime / "bin")) for name in _PROGRAMS.split()]
-    glibc = toolchain() / f"{platform.machine()}-conda-linux-gnu/sysroot/lib64"
+    glibc = toolchain(architecture) / f"{architecture.machine}-conda-linux-gnu/sysroot/lib64"
     extras = [Path(shutil.copy(glibc / name, root / "lib64")) for name in _GLIBC_EXTRAS]
     native = [*programs, *extras, *runtime.rglob("*.so")]
-    native += _copy_libraries(native, {glibc: root / "lib64", source / "lib": runtime / "lib"})
+    native += _copy_libraries(native, {glibc: root / "lib64", source / "lib": runtime / "lib"}, architecture)
     # Every cluster unpacks this layer as it starts, so its size is start-up time.
-    subprocess.run([toolchain_program("strip"), "--strip-unneeded", *native], check=True, capture_output=True)
-    _precompile([runtime / _LIBRARY])
+    strip = toolchain_program(architecture, "strip")
+    subprocess.run([strip, "--strip-unneeded", *native], check=True, capture_output=True)
+    _precompile(runtime / _LIBRARY, architecture)
     for link, program in {"bin/sh": "bash", "bin/bash": "bash", "usr/bin/env": "env"}.items():
         (root / link).symlink_to(f"/{RUNTIME}/bin/{program}")
     (root / "lib").mkdir()
@@ -93,19 +96,18 @@ def _assemble(root: Path) -> None:
     (root / "etc/nsswitch.conf").write_text("passwd: files\nhosts: files dns\n")
 
 
-def _copy_libraries(users: Sequence[Path], destinations: Mapping[Path, Path]) -> list[Path]:
+def _copy_libraries(users: Sequence[Path], destinations: Mapping[Path, Path], architecture: Architecture) -> list[Path]:
     """Copy the shared libraries that `users` need, directly or not, each to the destination of its source folder."""
-    listing = subprocess.run([toolchain_program("readelf"), "-d", *users], capture_output=True, text=True, check=True)
+    readelf = toolchain_program(architecture, "readelf")
+    listing = subprocess.run([readelf, "-d", *users], capture_output=True, text=True, check=True)
     copies = []
     for name in sorted(set(re.findall(r"\(NEEDED\).*\[(.+)\]", listing.stdout))):
         folder = next(folder for folder in destinations if (folder / name).exists())
         if not (destinations[folder] / name).exists():
             copies.append(Path(shutil.copy(folder / name, destinations[folder])))
-    return copies + _copy_libraries(copies, destinations) if copies else []
+    return copies + _copy_libraries(copies, destinations, architecture) if copies else []
 
 
-def _precompile(folders: Iterable[Path]) -> None:
-    python = stand_in_runtime() / "bin/python3"
-    options = ["-q", "-j0", "--invalidation-mode=unchecked-hash"]
-    for folder in folders:
-        subprocess.run([python, "-I", "-m", "compileall", *options, "-s", folder, folder], check=True)
+def _precompile(folder: Path, architecture: Architecture) -> None:
+    options = ["-q", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(folder)]
+    subprocess.run([bytecode_compiler(architecture), "-I", "-m", "compileall", *options, folder], check=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from conformance.images.base import base_image, launcher
 from conformance.images.nvml import driver_files
-from conformance.images.oci import REPOSITORY, Image, layer
+from conformance.images.oci import Image, layer
+from conformance.programs.architecture import Architecture
 
 _ALL_GPUS = {"NVIDIA_VISIBLE_DEVICES": "all"}
 _LSMOD = "#!/bin/sh\necho 'Module Size Used by'\ncut -d' ' -f1-3 /proc/modules\n"
@@ -35,12 +36,11 @@ _RECIPES = {
         }
     ),
 }
-ROLES = tuple(_RECIPES)
 
 
-def stand_in_image(role: str, tag: str) -> Image:
+def stand_in_image(role: str, reference: str, architecture: Architecture) -> Image:
     recipe = _RECIPES[role]
-    files: dict[str, Path | str] = {"usr": driver_files() / "usr"} if role == "driver" else {}
+    files: dict[str, Path | str] = {"usr": driver_files(architecture) / "usr"} if role == "driver" else {}
     files |= {f"usr/bin/{name}": launcher(f"mocks.operands.{module}") for name, module in recipe.programs.items()}
     files["usr/bin/lsmod"] = _LSMOD
-    return base_image(f"{REPOSITORY}/{role}:{tag}", layer(role, files), [*recipe.programs][:1], recipe.environment)
+    return base_image(reference, architecture, layer(role, files), [*recipe.programs][:1], recipe.environment)

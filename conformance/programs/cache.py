@@ -13,9 +13,18 @@ from conformance.errors import UsageError
 
 
 def cache_root() -> Path:
-    if chosen := os.environ.get("GPU_CONFORMANCE_CACHE"):
+    return _own_folder("CACHE", ".cache")
+
+
+def state_root() -> Path:
+    """For records of what is still running, which must survive the deletion of the cache."""
+    return _own_folder("STATE", ".local/state")
+
+
+def _own_folder(purpose: str, in_home: str) -> Path:
+    if chosen := os.environ.get(f"GPU_CONFORMANCE_{purpose}"):
         return Path(chosen).resolve()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "gpu-conformance"
+    return Path(os.environ.get(f"XDG_{purpose}_HOME") or Path.home() / in_home).resolve() / "gpu-conformance"
 
 
 def cached(name: str, inputs: Iterable[str | Path], build: Callable[[Path], None]) -> Path:

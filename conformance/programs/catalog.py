@@ -6,53 +6,75 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from conformance.programs.architecture import Architecture
 from conformance.programs.cache import cached
 from conformance.programs.conda import conda_environment
 from conformance.programs.debian import debian_packages
 
 KUBERNETES_VERSION = "1.34.3"
-_CONDA_ARCHITECTURE = "aarch64" if platform.machine() == "aarch64" else "64"
+_PYTHON = "python==3.12.15"
+_CRANE = "crane==0.21.6"
 
 
-def kubernetes_programs() -> Path:
+def kubernetes_programs(architecture: Architecture, version: str = KUBERNETES_VERSION) -> Path:
     """A prefix whose `bin` has the control plane, etcd, CoreDNS, the kubelet, runc and the CNI plugins."""
-    kubernetes = [f"kubernetes-{part}=={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
-    return conda_environment(
-        "kubernetes", [*kubernetes, "etcd==3.4.16", "coredns==1.8.4", "runc==1.4.1", "cni-plugins==1.3.0"]
-    )
+    kubernetes = [f"kubernetes-{part}={version}" for part in ("server", "node", "client")]
+    others = ["etcd==3.4.16", "coredns==1.8.4", "runc==1.4.1", "cni-plugins==1.3.0"]
+    return conda_environment("kubernetes", [*kubernetes, *others], architecture)
 
 
 def helm() -> Path:
     return conda_environment("helm", ["kubernetes-helm==4.2.0"]) / "bin/helm"
 
 
+def kind() -> Path:
+    return Path(shutil.which("kind") or conda_environment("kind", ["kubernetes-kind==0.31.0"]) / "bin/kind")
+
+
+def crane(architecture: Architecture | None = None) -> Path:
+    """For the host, or for Linux on `architecture`."""
+    foreign = None if architecture and architecture.runs_on_host else architecture
+    return conda_environment("crane", [_CRANE], foreign) / "bin/crane"
+
+
 def node_js() -> Path:
     return conda_environment("nodejs", ["nodejs==24.16.0"])
 
 
-def toolchain() -> Path:
-    """A C compiler and an old glibc, so that what it builds runs in any image."""
-    specs = [f"gcc_impl_linux-{_CONDA_ARCHITECTURE}==14.4.0", f"sysroot_linux-{_CONDA_ARCHITECTURE}==2.28"]
-    return conda_environment("toolchain", specs)
+def toolchain(architecture: Architecture) -> Path:
+    """A C compiler for Linux on `architecture`, and an old glibc, so that what it builds runs in any image."""
+    return conda_environment(
+        "toolchain", [f"gcc_impl_{architecture.conda}==15.2.0", f"sysroot_{architecture.conda}==2.28"]
+    )
 
 
-def toolchain_program(name: str) -> Path:
-    return toolchain() / f"bin/{platform.machine()}-conda-linux-gnu-{name}"
+def toolchain_program(architecture: Architecture, name: str) -> Path:
+    return toolchain(architecture) / f"bin/{architecture.machine}-conda-linux-gnu-{name}"
 
 
-def stand_in_runtime() -> Path:
+def stand_in_runtime(architecture: Architecture) -> Path:
     shell = ["bash==5.2.37", "coreutils==9.11", "grep==3.12", "sed==4.10"]
-    return conda_environment("runtime", ["python==3.12.15", "grpcio==1.80.0", "protobuf==6.33.5", *shell])
+    return conda_environment("runtime", [_PYTHON, "grpcio==1.80.0", "protobuf==6.33.5", *shell], architecture)
+
+
+def bytecode_compiler(architecture: Architecture) -> Path:
+    """The stand-ins' version of Python, in a build that the host can run."""
+    prefix = stand_in_runtime(architecture) if architecture.runs_on_host else conda_environment("python", [_PYTHON])
+    return prefix / "bin/python3"
+
+
+def packaged_containerd(architecture: Architecture) -> Path:
+    return debian_packages("containerd", "trixie", ["containerd=1.7.24*"], architecture) / "usr/bin"
 
 
 def containerd_folder() -> Path:
-    """The folder of a containerd that knows CDI, with `ctr` and the runc shim beside it."""
+    """The folder of a containerd for the host that knows CDI, with `ctr` and the runc shim beside it."""
     found = shutil.which("containerd")
     if found and containerd_version(Path(found)) >= (1, 7):
         folder = Path(found).parent
         if (folder / "ctr").exists() and (folder / "containerd-shim-runc-v2").exists():
             return folder
-    return debian_packages("containerd", "trixie", ["containerd=1.7.24*"]) / "usr/bin"
+    return packaged_containerd(Architecture.of_host())
 
 
 def containerd_version(program: Path) -> tuple[int, ...]:
@@ -65,7 +87,8 @@ def iptables_folder() -> Path:
     if found := shutil.which("iptables-restore"):
         return Path(found).parent
     libraries = ["libmnl0=1.0.4*", "libnftnl11=1.2.4*", "libnfnetlink0=1.0.2*", "libnetfilter-conntrack3=1.0.9*"]
-    files = debian_packages("iptables", "bookworm", ["iptables=1.8.9*", "libxtables12=1.8.9*", *libraries])
+    pins = ["iptables=1.8.9*", "libxtables12=1.8.9*", *libraries]
+    files = debian_packages("iptables", "bookworm", pins, Architecture.of_host())
 
     def write_launchers(folder: Path) -> None:
         (folder / "files").symlink_to(files)

@@ -8,13 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import UsageError
+from conformance.programs.architecture import Architecture
 from conformance.programs.cache import announce, cached
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_REMEDY = "install it so that it is on PATH, or see docs/clusters.md for GPU_CONFORMANCE_DEBIAN_MIRROR"
 
 
-def debian_packages(name: str, suite: str, pins: Sequence[str]) -> Path:
-    """Return a folder with the files of `pins`, such as `containerd=1.7.24*`, without their dependencies.
+def debian_packages(
+    name: str, suite: str, pins: Sequence[str], architecture: Architecture, with_dependencies: bool = False
+) -> Path:
+    """Return a folder with the files of `pins`, such as `containerd=1.7.24*`. No package's scripts are run.
 
     A pin leaves the Debian revision open, because mirrors drop the old one with each security update.
     """
@@ -22,18 +26,20 @@ def debian_packages(name: str, suite: str, pins: Sequence[str]) -> Path:
     def unpack(folder: Path) -> None:
         mirror = _mirror()
         if mirror is None:
-            raise UsageError(f"no suitable {name} is on PATH; install it with your distribution's package manager")
+            raise UsageError(f"cannot fetch {name} without Debian's apt and keyring; {_REMEDY}")
         announce(f"fetching {name} from Debian {suite}: {', '.join(pins)}")
         with tempfile.TemporaryDirectory() as scratch:
             state = Path(scratch)
-            (state / "lists/partial").mkdir(parents=True)
+            for part in ("lists", "archives"):
+                (state / part / "partial").mkdir(parents=True)
             (state / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror} {suite} main\n")
-            _apt(name, state, "update", "--error-on=any")
-            _apt(name, state, "download", *pins)
-            for package in state.glob("*.deb"):
+            fetch = ["install", "--download-only", "--no-install-recommends"] if with_dependencies else ["download"]
+            _apt(name, state, architecture, "update", "--error-on=any")
+            _apt(name, state, architecture, *fetch, *pins)
+            for package in state.rglob("*.deb"):
                 subprocess.run(["dpkg-deb", "-x", package, folder], check=True)
 
-    return cached(name, [suite, *pins], unpack)
+    return cached(name, [suite, *pins, architecture.oci], unpack)
 
 
 def _mirror() -> str | None:
@@ -47,13 +53,18 @@ def _mirror() -> str | None:
     return next((mirror for mirror in mirrors if mirror.rstrip("/").endswith("/debian")), None)
 
 
-def _apt(name: str, state: Path, *arguments: str) -> None:
+def _apt(name: str, state: Path, architecture: Architecture, *arguments: str) -> None:
     settings = {
         "Dir::Etc::sourcelist": state / "sources.list",
         "Dir::Etc::sourceparts": "-",
-        "Dir::State::lists": state / "lists",
+        "Dir::Etc::preferences": os.devnull,
+        "Dir::Etc::preferencesparts": "-",
+        "Dir::State": state,
         "Dir::State::status": os.devnull,
         "Dir::Cache": state,
+        "Debug::NoLocking": "true",
+        "APT::Architecture": architecture.oci,
+        "APT::Architectures": architecture.oci,
         "Acquire::Languages": "none",
         "APT::Sandbox::User": "root",
     }
@@ -64,4 +75,4 @@ def _apt(name: str, state: Path, *arguments: str) -> None:
     done = subprocess.run(command, cwd=state, capture_output=True, text=True)
     if done.returncode:
         reason = done.stderr.strip().splitlines()[-1:]
-        raise UsageError(f"cannot fetch {name} from Debian ({''.join(reason)}); install {name} so that it is on PATH")
+        raise UsageError(f"cannot fetch {name} from Debian ({''.join(reason)}); {_REMEDY}")

@@ -1,6 +1,7 @@
 """Turns a saved timeline into rows of coloured spans on one time axis."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Literal
 Tone = Literal["good", "bad", "waiting", "fault", "plain"]
 Entry = dict[str, Any]
 _GROUPS = ("Faults", "Conditions", "Generations", "Pods")
+_CLUSTERS_OWN = ("kube-system", "local-path-storage")
 
 
 @dataclass
@@ -85,6 +87,8 @@ def _readings(entry: Entry) -> Iterator[tuple[str, str, tuple[str, Tone] | None]
         return
     changed, exists = entry["object"], entry["change"] != "DELETED"
     kind, name, status = changed["kind"], changed["metadata"]["name"], changed.get("status", {})
+    if changed["metadata"].get("namespace") in _CLUSTERS_OWN:
+        return
     if changed["apiVersion"].startswith("nvidia.com/"):
         state = status.get("state")
         yield (
@@ -98,7 +102,8 @@ def _readings(entry: Entry) -> Iterator[tuple[str, str, tuple[str, Tone] | None]
         yield "Generations", title, (f"generation {changed['metadata']['generation']}", "plain") if exists else None
     if kind == "Pod" and "nodeName" in changed["spec"]:
         workload = changed["metadata"].get("labels", {}).get("app") or changed["metadata"].get("generateName", name)
-        yield "Pods", f"{workload.rstrip('-')} @ {changed['spec']['nodeName']}", _pod(changed) if exists else None
+        node = re.sub(r"^gpu-conformance-cluster-\w+-", "", changed["spec"]["nodeName"])
+        yield "Pods", f"{workload.rstrip('-')} @ {node}", _pod(changed) if exists else None
 
 
 def _condition(status: Entry) -> tuple[str, Tone] | None:

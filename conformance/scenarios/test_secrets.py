@@ -9,15 +9,16 @@ NEW_AND_READY = {"new": {"setup": DRIVER_WITHOUT_ITS_SECRET}, "ready": {"setup":
 @scenario("secret-retry", cases=NEW_AND_READY, upstream=UPSTREAM, profiles=["seeds"], shares=False)
 def test_driver_proceeds_once_its_secret_exists(driver: NvidiaDriver, timeline: Timeline) -> None:
     """An NVIDIADriver whose secretEnv Secret is missing MUST proceed once it is created, with no other event."""
-    with MissingSecret(driver, DRIVER_SECRET):
+    with MissingSecret(driver, DRIVER_SECRET) as missing:
         timeline.eventually(driver.reports_error(mentioning=DRIVER_SECRET))
         timeline.given(driver.is_not_upgrading)
         quiet = timeline.until_quiet(driver.inputs)
-    timeline.eventually(driver.uses_secret(DRIVER_SECRET), timeline.deadlines.retry, unprompted_since=quiet)
-    timeline.eventually(driver.is_ready & driver.operand.is_running, timeline.deadlines.rollout)
+        missing.supply()
+        timeline.eventually(driver.uses_secret(DRIVER_SECRET), timeline.deadlines.retry, unprompted_since=quiet)
+        timeline.eventually(driver.is_ready & driver.operand.is_running, timeline.deadlines.rollout)
 
 
-@scenario("secret-status", cases=NEW_AND_READY, upstream=UPSTREAM, profiles=["seeds"], shares=False)
+@scenario("secret-status", cases=NEW_AND_READY, upstream=UPSTREAM, profiles=["seeds"])
 def test_state_agrees_with_the_conditions(driver: NvidiaDriver, timeline: Timeline) -> None:
     """While its Secret is missing, an NVIDIADriver's state MUST be notReady and agree with its conditions."""
     with MissingSecret(driver, DRIVER_SECRET):
@@ -26,7 +27,7 @@ def test_state_agrees_with_the_conditions(driver: NvidiaDriver, timeline: Timeli
         timeline.consistently(driver.is_not_ready)
 
 
-@scenario("secret-deleted", setup=DRIVER_WITH_ITS_SECRET, upstream=UPSTREAM, profiles=["seeds"], shares=False)
+@scenario("secret-deleted", setup=DRIVER_WITH_ITS_SECRET, upstream=UPSTREAM, profiles=["seeds"])
 def test_deleted_secret_is_reported(operator: Installation, driver: NvidiaDriver, timeline: Timeline) -> None:
     """A Secret deleted under a ready driver MUST be reported at the next reconcile, spare the driver pod, and be
     picked up again when it is recreated."""

@@ -50,7 +50,7 @@ class Ports:
 
 class GpuCluster(Resource):
     def __init__(self, plugins: Operand) -> None:
-        super().__init__(Feature.GPU_CLUSTER, plugins.cluster.api, plugins.timeline)
+        super().__init__(Feature.GPU_CLUSTER, plugins.cluster, plugins.timeline)
         self.plugins = plugins
 
     def serves_and_probes(self, ports: Ports) -> Check:

@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Mapping
 
-from conformance.clusters.api import NODE, POD, SECRET, Api, Object
+from conformance.clusters.api import NODE, SECRET, Api, Object
 from conformance.targets.operand import Operand
-from conformance.targets.pod_status import name_of, runs
+from conformance.targets.pod_status import controller_pods, name_of, runs
 from conformance.targets.resources import Resource
 from conformance.targets.setups import NAMESPACE, Feature
 from conformance.timeline.checks import Check, Finding
@@ -16,20 +16,17 @@ _UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 
 class NvidiaDriver(Resource):
     def __init__(self, operand: Operand) -> None:
-        super().__init__(Feature.NVIDIA_DRIVER, operand.cluster.api, operand.timeline)
+        super().__init__(Feature.NVIDIA_DRIVER, operand.cluster, operand.timeline)
         self.operand = operand
 
     def inputs(self, state: State) -> Mapping[str, object]:
         """Everything, other than the Secret, whose change makes the controller reconcile."""
         resources = [each for feature in Feature for each in state.all(feature.kind)]
-        controllers = [
-            pod for pod in state.all(POD, NAMESPACE) if pod["metadata"]["labels"].get("app") == "gpu-operator"
-        ]
         return {
             **{f"the labels of {name_of(node)}": node["metadata"]["labels"] for node in state.all(NODE)},
             **{f"the spec of {each['kind']} {name_of(each)}": each["metadata"]["generation"] for each in resources},
             **{name_of(each): each["metadata"]["resourceVersion"] for each in self.operand.daemon_sets(state)},
-            **{name_of(pod): runs(pod) for pod in controllers},
+            **{name_of(pod): runs(pod) for pod in controller_pods(state)},
         }
 
     @property

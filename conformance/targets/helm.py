@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.errors import UsageError, Violation
 from conformance.programs.catalog import KUBERNETES_VERSION, helm
 from conformance.targets.setups import NAMESPACE, Setup
-from conformance.targets.target import Target
+from conformance.targets.target import Target, chart_values
 
 _RELEASE = "gpu-operator"
 
@@ -27,6 +27,6 @@ def install_chart(target: Target, setup: Setup, kubeconfig: Path) -> None:
 def _helm(action: str, target: Target, setup: Setup, options: list[str]) -> str:
     command = [str(helm()), action, _RELEASE, str(target.chart), "--namespace", NAMESPACE, "--values", "-", *options]
     with tempfile.TemporaryDirectory() as home:
-        values = json.dumps(target.values(setup), default=str)
+        values = json.dumps(chart_values(target.user_values, setup), default=str)
         done = subprocess.run(command, input=values, capture_output=True, text=True, env={"HOME": home})
     return (" ".join(done.stderr.split())[-600:] or f"Helm exited with {done.returncode}") if done.returncode else ""

@@ -12,7 +12,14 @@ from conformance.targets.driver import NvidiaDriver, create_driver_secret
 from conformance.targets.helm import install_chart
 from conformance.targets.nodes import nodes_report
 from conformance.targets.operand import Operand
-from conformance.targets.pod_status import container_statuses, describe_container, name_of, pod_problem, rollout_problem
+from conformance.targets.pod_status import (
+    container_statuses,
+    controller_pods,
+    describe_container,
+    name_of,
+    pod_problem,
+    rollout_problem,
+)
 from conformance.targets.resources import Resource
 from conformance.targets.setups import DRIVER_SECRET, NAMESPACE, Feature, Setup
 from conformance.targets.target import Target
@@ -26,8 +33,8 @@ _CRASH_LOOP = 3
 
 
 class Installation:
-    def __init__(self, target: Target, setup: Setup, cluster: Cluster, timeline: Timeline) -> None:
-        self.target, self.setup, self.cluster, self.timeline = target, setup, cluster, timeline
+    def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline) -> None:
+        self.setup, self.cluster, self.timeline = setup, cluster, timeline
         self._uses_dra = Feature.GPU_CLUSTER in setup.features
         suffix = "-dra" if self._uses_dra else ""
         driver = Operand("the driver", {"app.kubernetes.io/component": "nvidia-driver"}, cluster, timeline)
@@ -36,14 +43,14 @@ class Installation:
         self.device_plugin = Operand("the device plugin", {"app": "nvidia-device-plugin-daemonset"}, cluster, timeline)
         self.hostengine = Hostengine("the hostengine", {"app": f"nvidia-dcgm{suffix}"}, cluster, timeline)
         self.exporter = Exporter("the exporter", {"app": f"nvidia-dcgm-exporter{suffix}"}, cluster, timeline)
-        self.resources = [Resource(feature, cluster.api, timeline) for feature in setup.features]
+        self.resources = [Resource(feature, cluster, timeline) for feature in setup.features]
 
-    def install(self, recorder: Recorder) -> None:
-        with self.timeline.step(f"Install the chart of {self.target.name}"):
+    def install(self, target: Target, recorder: Recorder) -> None:
+        with self.timeline.step(f"Install the chart of {target.name}"):
             self.cluster.api.create(Kind("Namespace", "v1", "namespaces"), "", {"metadata": {"name": NAMESPACE}})
             if self.setup.has_secret:
                 create_driver_secret(self.cluster.api, DRIVER_SECRET)
-            install_chart(self.target, self.setup, self.cluster.kubeconfig)
+            install_chart(target, self.setup, self.cluster.kubeconfig)
             recorder.watch([resource.kind for resource in self.resources])
 
     @property
@@ -63,7 +70,7 @@ class Installation:
     @property
     def operator_crash_loops(self) -> Check:
         def look(state: State) -> Finding:
-            pods = [pod for pod in state.all(POD, NAMESPACE) if pod["metadata"]["labels"].get("app") == "gpu-operator"]
+            pods = controller_pods(state)
             looping = [each for pod in pods for each in container_statuses(pod) if each["restartCount"] >= _CRASH_LOOP]
             return Finding(bool(looping), f"the operator keeps crashing: {''.join(map(describe_container, looping))}")
 

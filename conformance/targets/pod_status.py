@@ -1,10 +1,16 @@
 """Reading Pods and DaemonSets."""
 
-from conformance.clusters.api import Object
+from conformance.clusters.api import POD, Object
+from conformance.targets.setups import NAMESPACE
+from conformance.timeline.state import State
 
 
 def name_of(found: Object) -> str:
     return str(found["metadata"]["name"])
+
+
+def controller_pods(state: State) -> list[Object]:
+    return [pod for pod in state.all(POD, NAMESPACE) if pod["metadata"].get("labels", {}).get("app") == "gpu-operator"]
 
 
 def is_terminating(found: Object) -> bool:

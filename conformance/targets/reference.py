@@ -1,14 +1,15 @@
 """Our own operator, for the self-check."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from conformance.data import data_path
-from conformance.errors import UsageError
 from conformance.images.base import PYTHON, base_image
 from conformance.images.oci import Image
-from conformance.targets.target import OPERATOR_IMAGE, Target
+from conformance.programs.architecture import Architecture
+from conformance.targets.target import OPERATOR, reference_for
+
+REFERENCE = "reference"
 
 
 def known_defects() -> dict[str, dict[str, str]]:
@@ -17,13 +18,10 @@ def known_defects() -> dict[str, dict[str, str]]:
     return defects
 
 
-def reference_target(defects: Sequence[str], values: dict[str, Any]) -> Target:
-    for defect in defects:
-        if defect not in known_defects():
-            raise UsageError(f"the reference has no defect {defect!r}; use one of {', '.join(known_defects())}")
-    chosen = {"defects": list(defects)}
-    return Target("reference", data_path("mocks/operator/chart"), _image, values | chosen, chosen, is_self_check=True)
+def reference_chart() -> Path:
+    return data_path("mocks/operator/chart")
 
 
-def _image() -> Image:
-    return base_image(OPERATOR_IMAGE, entrypoint=[PYTHON, "-u", "-m", "mocks.operator.main"], user="1000:1000")
+def reference_image(architecture: Architecture) -> Image:
+    entrypoint = [PYTHON, "-u", "-m", "mocks.operator.main"]
+    return base_image(reference_for(OPERATOR), architecture, entrypoint=entrypoint, user="1000:1000")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from conformance.clusters.api import Api, Object
+from conformance.clusters.api import Object
+from conformance.clusters.cluster import Cluster
 from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -11,15 +12,15 @@ from conformance.timeline.timeline import Timeline
 
 
 class Resource:
-    def __init__(self, feature: Feature, api: Api, timeline: Timeline) -> None:
+    def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline) -> None:
         self.kind, self.name = feature.kind, feature.instance
-        self.api, self.timeline = api, timeline
+        self.cluster, self.timeline = cluster, timeline
 
     def spec(self, state: State) -> Object:
         return dict((state.find(self.kind, "", self.name) or {}).get("spec", {}))
 
     def edit(self, change: Object) -> None:
-        self.timeline.written(self.kind, self.api.patch(self.kind, "", self.name, {"spec": change}))
+        self.timeline.written(self.kind, self.cluster.api.patch(self.kind, "", self.name, {"spec": change}))
 
     @property
     def has_status(self) -> Check:

@@ -27,7 +27,7 @@ class Setup:
     features: tuple[Feature, ...]
     hostengine: bool = False
     gpus: int | None = None  # per node; by default as in the GPU profile
-    nodes: int = 1
+    nodes: int | None = None  # with GPUs; by default as in --nodes
     names_secret: bool = False  # the driver's secretEnv is DRIVER_SECRET from the start
     has_secret: bool = False
 
@@ -59,3 +59,9 @@ NVIDIA_DRIVER = Setup((Feature.NVIDIA_DRIVER, Feature.CLUSTER_POLICY))
 GPU_CLUSTER = Setup((Feature.GPU_CLUSTER, Feature.NVIDIA_DRIVER))
 DRIVER_WITHOUT_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True)
 DRIVER_WITH_ITS_SECRET = replace(DRIVER_WITHOUT_ITS_SECRET, has_secret=True)
+NAMED_SETUPS = {  # for experiments, which are not Python
+    "cluster-policy": CLUSTER_POLICY,
+    "nvidia-driver": NVIDIA_DRIVER,
+    "nvidia-driver-with-secret": DRIVER_WITH_ITS_SECRET,
+    "gpu-cluster": GPU_CLUSTER,
+}

@@ -1,7 +1,8 @@
-"""A target: a chart, the operator's image, and stand-ins for the other images."""
+"""A target: a chart, and an image for each role."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +10,15 @@ from typing import Any
 
 from conformance.clusters.gpu_node import OPERATING_SYSTEM
 from conformance.images.oci import REPOSITORY, Image
-from conformance.images.stand_ins import stand_in_image
+from conformance.programs.cache import fingerprint
 from conformance.targets.setups import Feature, Setup
 from conformance.targets.values import nested
 from conformance.yaml_files import merged
 
-TAG = "1.0.0"
-OPERATOR_IMAGE = f"{REPOSITORY}/operator:{TAG}"
+OPERATOR = "operator"
+_TAG = "1.0.0"
 _VALUE_PATHS = {
-    "operator": "operator",
+    OPERATOR: "operator",
     "driver": "driver",
     "driver-manager": "driver.manager",
     "toolkit": "toolkit",
@@ -28,17 +29,16 @@ _VALUE_PATHS = {
     "exporter": "dcgmExporter",
     "dra-driver": "draDriver",
 }
-STAND_INS = tuple(role for role in _VALUE_PATHS if role != "operator")
+ROLES = tuple(_VALUE_PATHS)
 
 
 @dataclass(frozen=True)
 class Target:
     name: str
     chart: Path
-    build_operator_image: Callable[[], Image]
+    images: Mapping[str, Image]  # by role
     user_values: dict[str, Any]
     details: dict[str, Any]  # for results.json
-    is_self_check: bool = False
 
     @cached_property
     def features(self) -> frozenset[Feature]:
@@ -48,13 +48,21 @@ class Target:
         )
 
     @cached_property
-    def images(self) -> list[Image]:
-        tags = {"driver": f"{TAG}-{''.join(OPERATING_SYSTEM)}"}  # the operator appends the node's system
-        return [self.build_operator_image(), *(stand_in_image(role, tags.get(role, TAG)) for role in STAND_INS)]
+    def surroundings(self) -> str:
+        """The same for two targets that differ in the operator's image alone."""
+        others = [image.id for role, image in self.images.items() if role != OPERATOR]
+        return fingerprint([self.chart, json.dumps(self.user_values, default=str), *others])
 
-    def values(self, setup: Setup) -> dict[str, Any]:
-        values = self.user_values
-        for role, path in _VALUE_PATHS.items():
-            image = {"repository": REPOSITORY, "image": role, "version": TAG, "imagePullPolicy": "IfNotPresent"}
-            values = merged(values, nested(path.split("."), image))
-        return merged(values, setup.values())
+
+def reference_for(role: str) -> str:
+    """Whatever an image was called, this is its name in the cluster."""
+    system = f"-{''.join(OPERATING_SYSTEM)}" if role == "driver" else ""  # the operator appends the node's system
+    return f"{REPOSITORY}/{role}:{_TAG}{system}"
+
+
+def chart_values(user_values: dict[str, Any], setup: Setup) -> dict[str, Any]:
+    values = user_values
+    for role, path in _VALUE_PATHS.items():
+        image = {"repository": REPOSITORY, "image": role, "version": _TAG, "imagePullPolicy": "IfNotPresent"}
+        values = merged(values, nested(path.split("."), image))
+    return merged(values, setup.values())

@@ -33,6 +33,8 @@ class Timeline:
     def __init__(self, recorder: Recorder, file: Path, deadlines: Deadlines) -> None:
         self.deadlines = deadlines
         self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
+        self.keeps_faults = False  # after a failure
+        self.has_failed = False
         self._recorder = recorder
         self._record = Record(recorder, file)
         self._guards: list[Check] = []
@@ -99,6 +101,10 @@ class Timeline:
     def written(self, kind: Kind, changed: Object) -> None:
         """Wait until our own write is in the record, so that no later check sees the state before it."""
         self._recorder.wait_for_version(kind, version_of(changed))
+
+    def catch_up(self) -> None:
+        """The same for all writes so far."""
+        self._recorder.catch_up()
 
     def note(self, entry_type: str, **fields: object) -> None:
         self._recorder.add(entry_type, **fields)
@@ -188,6 +194,7 @@ class Timeline:
 
     def _fail(self, error: Exception) -> NoReturn:
         self._guards = []  # healing the faults on the way out must not fail a second time
+        self.has_failed = True
         self.note("failure", message=str(error))
         self.before_failing()
         raise error

@@ -18,7 +18,7 @@ LIBRARY = "usr/lib64/libnvidia-ml.so.1"
 DEBIAN_LIBRARY = f"usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1"
 
 
-def show_fake_kernel(root: str) -> None:
+def show_fake_kernel(root: str, may_configure_network: bool) -> None:
     # runc refuses mounts inside /proc, so the real one moves below a folder of links to it.
     proc = f"{root}/proc"
     mounts.bind(str(ON_NODE / "proc"), proc)
@@ -26,6 +26,8 @@ def show_fake_kernel(root: str) -> None:
     mounts.bind(str(ON_NODE), f"{proc}/.mock")
     # A privileged container would otherwise be able to change the host's kernel settings.
     mounts.bind(f"{proc}/.real/sys", f"{proc}/.real/sys")
+    if may_configure_network:  # as kube-proxy must; those settings belong to the node's own namespace
+        mounts.bind(f"{proc}/.real/sys/net", f"{proc}/.real/sys/net")
     mounts.make_read_only(f"{proc}/.real/sys")
     if os.path.ismount(f"{root}/sys"):
         mounts.make_read_only(f"{root}/sys")
@@ -53,7 +55,7 @@ def main() -> None:
     bundle = Path(json.load(sys.stdin)["bundle"])
     spec = json.loads((bundle / "config.json").read_text())
     root = str(bundle / spec["root"]["path"])
-    show_fake_kernel(root)
+    show_fake_kernel(root, may_configure_network=not spec["linux"].get("readonlyPaths"))
     environment = dict(entry.partition("=")[::2] for entry in spec["process"].get("env", []))
     request = environment.get("NVIDIA_VISIBLE_DEVICES", "")
     kernel = Kernel(ON_NODE)

@@ -8,11 +8,10 @@ import yaml
 
 from conformance.clusters.api import POD, SERVICE, ApiError, Kind
 from conformance.clusters.cluster import ClusterShape
-from conformance.clusters.embedded.provider import EmbeddedCluster
-from conformance.clusters.gpu_node import control_kernel
+from conformance.clusters.embedded.provider import EmbeddedProvider
+from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.polling import poll
-from conformance.clusters.self_check import DRIVER_FILES_ON_NODE
 from conformance.images.base import PAUSE_IMAGE
 from tests.support import host_settings
 
@@ -26,7 +25,7 @@ def settings_before():
 
 @pytest.fixture(scope="module")
 def cluster(settings_before):
-    cluster = EmbeddedCluster(ClusterShape(GpuProfile.load("t4"), gpus_per_node=2, nodes=2))
+    cluster = EmbeddedProvider().start(ClusterShape(GpuProfile.load("t4"), gpus_per_node=2, nodes=2))
     yield cluster
     cluster.stop()
 
@@ -62,7 +61,7 @@ def test_a_container_gets_nvml_only_if_the_module_was_loaded_at_its_creation(clu
     runtime_class = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
     cluster.api.create(runtime_class, "", {"metadata": {"name": "nvidia"}, "handler": "nvidia"})
     node, second_gpu = cluster.nodes[1], {"env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "1"}]}
-    cluster.run(node, ["sh", "-c", f"mkdir /run/nvidia && cp -r {DRIVER_FILES_ON_NODE} /run/nvidia/driver"])
+    cluster.run(node, ["sh", "-c", f"mkdir /run/nvidia && cp -r /{DRIVER_FILES} /run/nvidia/driver"])
     early = start_pod(cluster, "early", 1, second_gpu, runtimeClassName="nvidia")
     control_kernel(cluster, node, "load")
     late = start_pod(cluster, "late", 1, second_gpu, runtimeClassName="nvidia")

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.clusters.embedded.claims import PREFIX
+from conformance.clusters.claims import PREFIX
 from tests.support import (
     COMMAND,
     cgroups_of,

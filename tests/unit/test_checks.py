@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.faults.configuration import patch_between
+from conformance.faults.undo import patch_between
 from conformance.targets.operand import Operand
 from conformance.targets.resources import Resource
 from conformance.targets.setups import Feature
 from tests.records import container, driver_resource, pod, state_of
 
-DRIVER = Resource(Feature.NVIDIA_DRIVER, api=None, timeline=None)
+DRIVER = Resource(Feature.NVIDIA_DRIVER, cluster=None, timeline=None)
 
 
 def operand(*pods):

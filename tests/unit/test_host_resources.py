@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from conformance.clusters.claims import claim_folder
 from conformance.clusters.embedded.cgroups import Hierarchy, own_hierarchies
-from conformance.clusters.embedded.claims import claim_folder
 from conformance.programs.cache import cached
 
 

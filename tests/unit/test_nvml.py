@@ -8,7 +8,10 @@ import pytest
 
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.images.nvml import driver_files
+from conformance.programs.architecture import Architecture
 from mocks.node.kernel import Kernel
+
+HOST = Architecture.of_host()
 
 
 @pytest.fixture
@@ -25,14 +28,14 @@ def kernel(tmp_path, monkeypatch):
 
 @pytest.fixture
 def nvml(kernel):
-    ctypes.CDLL(driver_files() / "usr/lib64/libnvidia-ml.so.1")  # the bindings then find it by its soname
+    ctypes.CDLL(driver_files(HOST) / "usr/lib64/libnvidia-ml.so.1")  # the bindings then find it by its soname
     pynvml.nvmlInit()
     yield pynvml
     pynvml.nvmlShutdown()
 
 
 def nvidia_smi(*arguments):
-    return subprocess.run([driver_files() / "usr/bin/nvidia-smi", *arguments], capture_output=True, text=True)
+    return subprocess.run([driver_files(HOST) / "usr/bin/nvidia-smi", *arguments], capture_output=True, text=True)
 
 
 def test_it_reports_the_profile(nvml):

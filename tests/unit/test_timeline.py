@@ -125,7 +125,7 @@ def test_checks_combine_and_report_only_the_deciding_part(timeline):
 
 class Repaint(Fault):
     def __init__(self, timeline, paint, works=True):
-        super().__init__(timeline, "repainted", colour="red")
+        super().__init__(None, timeline, "repainted")
         self.paint, self.works = paint, works
 
     def apply(self):

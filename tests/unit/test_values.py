@@ -1,8 +1,8 @@
 import pytest
 
 from conformance.errors import UsageError
-from conformance.targets.reference import reference_target
 from conformance.targets.setups import CLUSTER_POLICY
+from conformance.targets.target import chart_values
 from conformance.targets.values import overridden, user_values
 from conformance.timeline.deadlines import Deadlines
 
@@ -27,10 +27,10 @@ def test_set_refuses_what_it_would_misread(assignment):
 
 
 def test_the_suite_wins_and_says_where():
-    target = reference_target([], {"dcgm": {"enabled": False, "args": ["-v"]}, "driver": {"version": "580"}})
-    values = target.values(CLUSTER_POLICY)
+    wanted = {"dcgm": {"enabled": False, "args": ["-v"]}, "driver": {"version": "580"}}
+    values = chart_values(wanted, CLUSTER_POLICY)
     assert (values["dcgm"]["enabled"], values["dcgm"]["args"]) == (True, ["-v"])
-    assert list(overridden(target.user_values, values)) == ["dcgm.enabled", "driver.version"]
+    assert list(overridden(wanted, values)) == ["dcgm.enabled", "driver.version"]
 
 
 def test_a_deadline_can_be_overridden():

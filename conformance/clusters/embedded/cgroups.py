@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.clusters.embedded.claims import claim_folder
+from conformance.clusters.claims import claim_folder
 
 _REMOVAL_SECONDS = 10
 

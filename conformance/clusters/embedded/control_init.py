@@ -1,6 +1,7 @@
 """PID 1 of a cluster: its network, its nodes, its control plane, and the way in to its API."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from conformance.clusters.embedded.supervisor import supervise
 Cgroups = Mapping[cgroups.Hierarchy, Path]
 
 
-def run_control_plane(folder: Path, listener: socket.socket, claimed: Cgroups, lifeline: int) -> NoReturn:
+def run_control_plane(folder: Path, listener: socket.socket, claimed: Cgroups, keeper: int) -> NoReturn:
     plan = Plan.load(folder)
     os.environ.clear()  # the user's proxies and credentials mean nothing in here
     os.environ["PATH"] = plan.search_path
@@ -34,7 +35,7 @@ def run_control_plane(folder: Path, listener: socket.socket, claimed: Cgroups, l
         _start_node(folder, plan, node, claimed)
     # Threads only now, because forking a process that has them is unsafe.
     threading.Thread(target=_forward_api, args=(listener,), daemon=True).start()
-    threading.Thread(target=_exit_with_owner, args=(lifeline,), daemon=True).start()
+    threading.Thread(target=_exit_with, args=(keeper,), daemon=True).start()
     supervise(plan.control_plane, str(folder / "logs"))
 
 
@@ -76,9 +77,9 @@ def _become_node(folder: Path, plan: Plan, node: NodePlan, claimed: Cgroups, cha
     # This process only existed to fork PID 1, and on cgroup v2 it must not stay in the node's cgroup.
 
 
-def _exit_with_owner(lifeline: int) -> None:
-    """Covers the case in which the keeper was killed along with the owner."""
-    os.read(lifeline, 1)
+def _exit_with(keeper: int) -> None:
+    """Covers the case in which the keeper itself is killed."""
+    select.select([keeper], [], [])
     os._exit(0)
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from conformance.clusters.embedded.cgroups import own_hierarchies
 from conformance.errors import UsageError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -33,8 +34,6 @@ def cgroup_version() -> int:
 
 def keeper_prefix() -> list[str]:
     """The command that gives the keeper a cgroup in which it can hand controllers down."""
-    from conformance.clusters.embedded.cgroups import own_hierarchies  # Linux only
-
     hierarchies = own_hierarchies()
     if not hierarchies or not all(os.access(hierarchy.own, os.W_OK) for hierarchy in hierarchies):
         raise UsageError("/sys/fs/cgroup is missing or read-only; in a container, run it with --privileged")

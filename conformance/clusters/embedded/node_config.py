@@ -8,7 +8,8 @@ from typing import Any
 from conformance.clusters.embedded.control_config import API_URL
 from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.plan import GATEWAY, NODE_CONFIG, POD_NETWORK, NodePlan, Service
-from conformance.clusters.gpu_node import FEATURE_LABELS, OPERATING_SYSTEM, with_fake_kernel
+from conformance.clusters.gpu_node import FEATURE_LABELS, OS_RELEASE, with_fake_kernel
+from conformance.clusters.time_compression import QUICK_RESTARTS
 from conformance.images.base import PAUSE_IMAGE
 
 MAY_JOIN = "may-join"
@@ -49,7 +50,7 @@ def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time
         "kubelet.json": json.dumps(_kubelet(real_time)),
         "proxy.json": json.dumps(_PROXY),
         "cni/pods.conflist": json.dumps(_pod_network(node)),
-        "etc/os-release": 'ID={}\nVERSION_ID="{}"\nPRETTY_NAME="Mock GPU node"\n'.format(*OPERATING_SYSTEM),
+        "etc/os-release": OS_RELEASE,
         "etc/machine-id": secrets.token_hex(16),
         "etc/passwd": "root:x:0:0::/root:/bin/sh\n",
         "etc/group": "root:x:0:\n",
@@ -88,11 +89,6 @@ conf_dir = "{NODE_CONFIG}/cni"
 
 
 def _kubelet(real_time: bool) -> dict[str, Any]:
-    quick_restarts = {
-        "featureGates": {"KubeletCrashLoopBackOffMax": True},
-        "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
-        "syncFrequency": "3s",
-    }
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -116,7 +112,7 @@ def _kubelet(real_time: bool) -> dict[str, Any]:
         "localStorageCapacityIsolation": False,
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
-        **({} if real_time else quick_restarts),
+        **({} if real_time else QUICK_RESTARTS),
     }
 
 

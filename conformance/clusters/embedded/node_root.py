@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conformance.clusters.embedded import linux
 from conformance.clusters.embedded.cgroups import Hierarchy
-from conformance.clusters.embedded.plan import NODE_CONFIG
+from conformance.clusters.embedded.plan import KUBELET_SYSCTLS, NODE_CONFIG
 
 _FOLDERS = (
     "etc",
@@ -34,15 +34,6 @@ _DEVICES = {
     "urandom": (1, 9),
     "tty": (5, 0),
     "kmsg": (1, 3),
-}
-# The kubelet would write these to the host's kernel unless it read them back already set.
-_KUBELET_SYSCTLS = {
-    "vm/overcommit_memory": 1,
-    "vm/panic_on_oom": 0,
-    "kernel/panic": 10,
-    "kernel/panic_on_oops": 1,
-    "kernel/keys/root_maxkeys": 1000000,
-    "kernel/keys/root_maxbytes": 25000000,
 }
 
 
@@ -105,7 +96,7 @@ def _add_proc(root: Path) -> None:
     linux.bind(settings, settings)
     linux.bind(settings / "net", settings / "net")  # these belong to the node's own network namespace
     linux.mount("", settings, flags=linux.REMOUNT | linux.BIND | linux.READ_ONLY)
-    for name, value in _KUBELET_SYSCTLS.items():
+    for name, value in KUBELET_SYSCTLS.items():
         stand_in = root / "run" / name.replace("/", ".")
         stand_in.write_text(f"{value}\n")
         if (settings / name).exists():

@@ -10,7 +10,15 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 POD_NETWORK = "10.244.0.0/16"
 API_PORT = 6443
 NODE_CONFIG = "/etc/node"
-MAX_NODES = 16
+# The kubelet would write these to the host's kernel unless it read them back already set.
+KUBELET_SYSCTLS = {
+    "vm/overcommit_memory": 1,
+    "vm/panic_on_oom": 0,
+    "kernel/panic": 10,
+    "kernel/panic_on_oops": 1,
+    "kernel/keys/root_maxkeys": 1000000,
+    "kernel/keys/root_maxbytes": 25000000,
+}
 
 
 @dataclass(frozen=True)

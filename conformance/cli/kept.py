@@ -1,0 +1,68 @@
+"""`up`, `down` and `recover`."""
+
+import shlex
+from argparse import Namespace
+from contextlib import suppress
+
+from conformance.cli.catalog import select
+from conformance.clusters.kind.docker import engine_info
+from conformance.clusters.providers import attach, sweep_docker
+from conformance.errors import UsageError
+from conformance.faults.undo import recover
+from conformance.fixtures.kept import Kept, kubeconfig_path, require_vacancy, reserve
+from conformance.fixtures.preparation import prepare
+from conformance.fixtures.rig import Rig
+from conformance.fixtures.settings import Settings, layers_of
+from conformance.programs.cache import announce
+from conformance.reporting.results import printable
+from conformance.targets.setups import NVIDIA_DRIVER
+
+
+def up(parsed: Namespace) -> int:
+    setups = [case.setup for case in select([parsed.scenario])] if parsed.scenario else [NVIDIA_DRIVER]
+    setup = next((each for each in setups if each.gets_ready), setups[0])
+    settings = Settings.of(layers_of(parsed))
+    reserve()
+    require_vacancy()
+    with prepare(settings) as prepared:
+        if reason := prepared.missing_features(setup) or prepared.missing_means(setup):
+            raise UsageError(f"{reason} Name a scenario with another setup.")
+        announce(f"starting a cluster ({prepared.provider.name}) and installing {prepared.target.name}")
+        rig = Rig(prepared)
+        try:
+            rig.bring_up(setup)
+            rig.keep()
+        finally:
+            rig.stop()
+    print(export_line())
+    return 0
+
+
+def down(parsed: Namespace) -> int:
+    reserve()
+    if kept := Kept.load():
+        kept.remove()
+    print("Removed the kept cluster." if kept else "No cluster is kept.")
+    if parsed.all and _docker_answers():
+        for claim in sweep_docker():
+            print(f"Removed the containers of {claim.name}.")
+    return 0
+
+
+def recover_faults(_: Namespace) -> int:
+    reserve()
+    kept = Kept.running()
+    titles = recover(attach(kept.shape, kept.handle))
+    print(*(printable(f"Undone: {title}") for title in titles) if titles else ["No fault is in force."], sep="\n")
+    return 0
+
+
+def export_line() -> str:
+    return f"export KUBECONFIG={shlex.quote(str(kubeconfig_path()))}"
+
+
+def _docker_answers() -> bool:
+    with suppress(UsageError):
+        return bool(engine_info())
+    print("No Docker engine answers, so none was searched.")
+    return False

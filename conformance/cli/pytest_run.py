@@ -1,0 +1,66 @@
+"""Running the selected cases with pytest, and showing progress instead of its output."""
+
+import io
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import pytest
+
+import conformance
+from conformance.fixtures.plugin import PREPARED
+from conformance.fixtures.preparation import Prepared
+from conformance.reporting.results import Result, printable
+from conformance.reporting.terminal import verdict_line
+
+_PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin", "pytest_timeout", "no:cacheprovider")
+_BROKEN = (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+def run_pytest(prepared: Prepared, workers: int) -> None:
+    cases, package = prepared.selected or (), Path(conformance.__file__).parent
+    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {prepared.target.name}", flush=True)
+    # The user's own pytest settings and plugins must not change a verdict.
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(name, None)
+    arguments = [
+        *sorted({str(package / ("chaos/collected.py" if case.experiment else "scenarios")) for case in cases}),
+        *(f"--config-file={os.devnull}", f"--rootdir={package}", "--noconftest", "--assert=plain", "--tb=short"),
+        *(part for name in _PLUGINS for part in ("-p", name)),
+        # Even one worker is a process of its own, so that its death leaves someone to write the report.
+        *(f"--numprocesses={workers}", "--dist=loadgroup", f"--maxfail={int(prepared.keeps_failure)}"),
+    ]
+    driver = _Driver(prepared)
+    with redirect_stdout(io.StringIO()) as own_output:
+        status = pytest.main(arguments, plugins=[driver])
+    if status in _BROKEN:
+        print(printable(prepared.settings.redactor.text(own_output.getvalue())), file=sys.stderr)
+
+
+class _Driver:
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared, self._done, self._terminal = prepared, 0, sys.stdout
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:
+        config.stash[PREPARED] = self._prepared
+
+    def pytest_runtest_logstart(self, location: tuple[str, int | None, str]) -> None:
+        self._show(f"        started        {location[2]}")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for name, saved in report.user_properties:
+            if name == "gpu-conformance" and isinstance(saved, dict):
+                self._done += 1
+                self._show(
+                    f"[{self._done:>2}/{len(self._prepared.selected or ())}] {verdict_line(Result.parse(saved))}"
+                )
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            print(report.longreprtext, file=sys.stderr)
+
+    def _show(self, line: str) -> None:
+        print(line, file=self._terminal, flush=True)

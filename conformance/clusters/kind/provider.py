@@ -1,0 +1,159 @@
+"""The owner's side of a kind cluster. It mounts nothing from the host, so Docker may live in a virtual machine."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from conformance.clusters.api import Api
+from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.commands import feed, output_of
+from conformance.clusters.gpu_node import OS_RELEASE, boot_gpus, node_files, with_fake_kernel
+from conformance.clusters.kind.configuration import (
+    CONTAINERD_CONFIG,
+    REGISTRY_HOSTS,
+    RUNTIME_SPECS,
+    ContainerdConfiguration,
+    kind_configuration,
+    node_names,
+)
+from conformance.clusters.kind.docker import docker, engine_info
+from conformance.clusters.kind.node_image import node_image
+from conformance.clusters.kind.registry import KEEPER, Registry, running_registry
+from conformance.clusters.lifeline import Lifeline
+from conformance.clusters.polling import poll
+from conformance.clusters.self_check import check_cluster, nodes_are_ready
+from conformance.clusters.time_compression import compress_time
+from conformance.errors import Inconclusive
+from conformance.images.base import pause_image
+from conformance.images.oci import REGISTRY, Image, Layer, layer
+from conformance.programs.architecture import Architecture
+from conformance.programs.catalog import kind
+
+_CREATION_SECONDS = 600
+
+
+class KindProvider:
+    name = "kind"
+
+    def __init__(self, image: str, kubernetes: str, mirrors: Mapping[str, str], kept: dict[str, Any] | None) -> None:
+        """With the handle of a `kept` cluster, its registry goes on serving."""
+        info = engine_info()
+        self.architecture = Architecture.named(info["Architecture"])
+        self.kubernetes, self._image, self._mirrors = kubernetes, image, mirrors
+        self._registry = _registry_of(kept) if kept else None
+        self.details: dict[str, Any] = {"kernel": info["KernelVersion"], "cgroup_version": int(info["CgroupVersion"])}
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        kind(), _node_layer(self.architecture)
+        self._image, self.kubernetes = node_image(self._image, self.kubernetes, self._mirrors, self.architecture)
+        self.details["node_image"] = self._image
+        with nullcontext(self._registry) if self._registry else running_registry(self.architecture) as self._registry:
+            yield
+
+    def start(self, shape: ClusterShape, images: Sequence[Image] = ()) -> "KindCluster":
+        assert self._registry, "the provider is not open"
+        cluster = KindCluster(shape, Lifeline.start(KEEPER), self._registry)
+        try:
+            cluster.boot(self._image, self.kubernetes, self.architecture, images)
+        except BaseException as error:
+            if isinstance(error, Inconclusive):
+                error.logs |= cluster.own_logs()
+            cluster.stop()
+            raise
+        return cluster
+
+
+class KindCluster:
+    api: Api
+
+    def __init__(self, shape: ClusterShape, lifeline: Lifeline, registry: Registry) -> None:
+        self.shape, self._lifeline, self._registry = shape, lifeline, registry
+        self.nodes: Sequence[str]
+        self._all_nodes, self.nodes = node_names(lifeline.folder.name, shape)
+        self.kubeconfig = lifeline.folder / "kubeconfig"
+
+    @classmethod
+    def attach(cls, shape: ClusterShape, handle: dict[str, Any]) -> "KindCluster":
+        cluster = cls(shape, Lifeline(Path(handle["folder"])), _registry_of(handle))
+        cluster.api = Api(cluster.kubeconfig)
+        return cluster
+
+    def boot(self, image: str, kubernetes: str, architecture: Architecture, images: Sequence[Image]) -> None:
+        with ThreadPoolExecutor() as background:
+            served = background.submit(self.load_images, [pause_image(architecture), *images])
+            self._create(image, kubernetes)
+            list(background.map(lambda node: self._prepare(node, architecture), self._all_nodes))
+            served.result()
+        self.api = Api(self.kubeconfig)
+        if not self.shape.real_time:
+            compress_time(self.api, kubernetes)
+        poll("the nodes to be ready", lambda: nodes_are_ready(self))
+        check_cluster(self)
+
+    def load_images(self, images: Sequence[Image]) -> None:
+        self._registry.serve(images)
+
+    def run(self, node: str, command: Sequence[str], stdin: str = "") -> str:
+        return docker("exec", "--interactive", node, *command, stdin=stdin)
+
+    def own_logs(self) -> dict[str, str]:
+        logs = {}
+        for node in self._all_nodes:
+            with suppress(Inconclusive):
+                logs[f"{node}.boot"] = docker("logs", "--tail=200", node)
+                logs[f"{node}.journal"] = self.run(node, ["journalctl", "--no-pager", "--lines=500"])
+        return logs
+
+    def keep(self) -> dict[str, Any]:
+        self._lifeline.keep()
+        Lifeline(self._registry.claim).keep()
+        registry = {"registry": str(self._registry.claim), "registry_port": self._registry.host_port}
+        return {"provider": KindProvider.name, "folder": str(self._lifeline.folder), **registry}
+
+    def stop(self) -> None:
+        self._lifeline.cut()
+
+    def _create(self, image: str, kubernetes: str) -> None:
+        options = [f"--name={self._lifeline.folder.name}", f"--image={image}", f"--kubeconfig={self.kubeconfig}"]
+        # The user's own choice of runtime or network for kind would put the nodes out of our reach.
+        environment = {name: value for name, value in os.environ.items() if name != "KIND_EXPERIMENTAL_DOCKER_NETWORK"}
+        output_of(
+            [kind(), "create", "cluster", "--config=-", "--retain", *options],
+            "`kind create cluster`",
+            json.dumps(kind_configuration(self.shape, kubernetes)),
+            environment | {"KIND_EXPERIMENTAL_PROVIDER": "docker"},
+            _CREATION_SECONDS,
+        )
+
+    def _prepare(self, node: str, architecture: Architecture) -> None:
+        containerd = ContainerdConfiguration(self.run(node, ["cat", CONTAINERD_CONFIG]))
+        url = self._registry.url_for_nodes()
+        files = {f"{REGISTRY_HOSTS}/{REGISTRY}/hosts.toml": f'server = "{url}"\n[host."{url}"]\n'}
+        if node in self.nodes:
+            with _node_layer(architecture).archive.open("rb") as archive:
+                unpack = ["docker", "exec", "--interactive", node, "tar", "-xC", "/"]
+                feed(unpack, f"copying the mocks to {node}", lambda stream: shutil.copyfileobj(archive, stream))
+            boot_gpus(self, node)
+            own_spec = json.loads(self.run(node, ["cat", containerd.own_runtime_spec]))
+            for handler, path in RUNTIME_SPECS.items():
+                files[path] = json.dumps(with_fake_kernel(own_spec, inject_driver=handler == "nvidia"))
+            files["/etc/os-release"] = OS_RELEASE
+            containerd.add_gpu_runtimes()
+        for path, text in (files | {CONTAINERD_CONFIG: str(containerd)}).items():
+            self.run(node, ["sh", "-c", 'mkdir -p "${1%/*}" /run/cdi && cat >"$1"', "sh", path], text)
+        self.run(node, ["systemctl", "restart", "containerd"])
+
+
+def _registry_of(handle: dict[str, Any]) -> Registry:
+    return Registry(Path(handle["registry"]), handle["registry_port"])
+
+
+def _node_layer(architecture: Architecture) -> Layer:
+    files = node_files(architecture)
+    return layer("gpu-node", files, key=[*map(str, files.values())])

@@ -1,0 +1,97 @@
+"""Undo records. They are kept in the cluster, so that another process can heal what a killed one broke."""
+
+import base64
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from conformance.clusters.api import NODE, SECRET, Api, ApiError, Kind, Object
+from conformance.clusters.cluster import Cluster
+from conformance.clusters.gpu_node import control_kernel
+from conformance.errors import UsageError
+from conformance.targets.pod_status import name_of
+from conformance.timeline.state import version_of
+
+FORMAT = 1
+_NAMESPACE = "kube-system"
+_TYPE = "gpu-conformance.invalid/undo"  # a Secret, because it may hold the content of one
+Step = dict[str, Any]
+
+
+def restore_spec(kind: Kind, name: str, spec: Object, keys: Sequence[str]) -> Step:
+    return {"do": "spec", "resource": asdict(kind), "name": name, "fields": {key: spec.get(key) for key in keys}}
+
+
+def restore_secret(namespace: str, name: str, secret: Object | None) -> Step:
+    """With None, the Secret did not exist."""
+    if secret:
+        metadata = {key: secret["metadata"].get(key) for key in ("name", "labels", "annotations", "ownerReferences")}
+        secret = secret | {"metadata": metadata}
+    return {"do": "secret", "namespace": namespace, "name": name, "object": secret}
+
+
+def remove_label(node: str, label: str) -> Step:
+    return {"do": "label", "node": node, "label": label}
+
+
+def command_kernel(nodes: Sequence[str], command: str) -> Step:
+    return {"do": "kernel", "nodes": list(nodes), "command": command}
+
+
+def save_record(api: Api, title: str, steps: Sequence[Step]) -> Object:
+    content = json.dumps({"format": FORMAT, "title": title, "steps": steps})
+    record = {"metadata": {"generateName": "gpu-conformance-undo-"}, "type": _TYPE, "stringData": {"record": content}}
+    return api.create(SECRET, _NAMESPACE, record)
+
+
+def undo(cluster: Cluster, record: Object) -> str:
+    """Carry out a record, delete it, and return the title of its fault. It is safe to repeat."""
+    content = json.loads(base64.b64decode(record["data"]["record"]))
+    if content["format"] != FORMAT:
+        raise UsageError(f"the undo record {name_of(record)} has format {content['format']}; upgrade gpu-conformance")
+    for step in content["steps"]:
+        _carry_out(cluster, step)
+    cluster.api.delete(SECRET, _NAMESPACE, name_of(record))
+    return str(content["title"])
+
+
+def recover(cluster: Cluster) -> list[str]:
+    """Undo every fault that is in force, the latest first."""
+    records = [each for each in cluster.api.get(SECRET, _NAMESPACE)["items"] if each["type"] == _TYPE]
+    return [undo(cluster, record) for record in sorted(records, key=version_of, reverse=True)]
+
+
+def patch_between(old: Object, new: Object) -> Object:
+    """The JSON merge patch that turns `old` into `new`."""
+    patch: Object = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if value != old.get(key):
+            both_mappings = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = patch_between(old[key], value) if both_mappings else value
+    return patch
+
+
+def _carry_out(cluster: Cluster, step: Step) -> None:
+    api = cluster.api
+    match step["do"]:
+        case "spec":
+            kind = Kind(**step["resource"])
+            spec = api.get(kind, "", step["name"])["spec"]
+            api.patch(kind, "", step["name"], {"spec": patch_between(spec, spec | step["fields"])})
+        case "secret":
+            with suppress(ApiError):
+                if (
+                    step["object"]
+                    and api.get(SECRET, step["namespace"], step["name"])["data"] == step["object"]["data"]
+                ):
+                    return
+            api.delete(SECRET, step["namespace"], step["name"])
+            if step["object"]:
+                api.create(SECRET, step["namespace"], step["object"])
+        case "label":
+            api.patch(NODE, "", step["node"], {"metadata": {"labels": {step["label"]: None}}})
+        case "kernel":
+            for node in step["nodes"]:
+                control_kernel(cluster, node, step["command"])

@@ -1,0 +1,79 @@
+"""Getting a chart into a folder, with the user's own Helm repositories, credentials and proxies."""
+
+import re
+import subprocess
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from conformance.errors import UsageError
+from conformance.images.registries import download_error, mirrored
+from conformance.programs.cache import cached
+from conformance.programs.catalog import helm
+from conformance.yaml_files import read_mapping
+
+PUBLISHED = "https://helm.ngc.nvidia.com/nvidia"
+_MAX_UNPACKED_BYTES = 100 * 1024 * 1024
+
+
+def is_local(source: str) -> bool:
+    """Anything else that is not a URL is REPOSITORY/NAME, after `helm repo add`."""
+    return "://" not in source and (Path(source).exists() or not re.fullmatch(r"\w[\w.-]*/[\w-]+", source))
+
+
+def obtain_chart(source: str, name: str, version: str, mirrors: Mapping[str, str]) -> Path:
+    if not is_local(source):
+        with tempfile.TemporaryDirectory() as scratch:
+            return _unpacked(_pull(_mirrored_url(source, mirrors), name, version, Path(scratch)), source)
+    if version:
+        raise UsageError(f"--version selects from a repository, but --chart {source} is local; leave one out")
+    if Path(source).is_file():
+        return _unpacked(Path(source), source)
+    if not Path(source, "Chart.yaml").is_file():
+        raise UsageError(f"--chart {source} is no chart; give its folder, its archive, or the URL of its repository")
+    return Path(source)
+
+
+def version_of(chart: Path) -> str:
+    return str(read_mapping(chart / "Chart.yaml").get("version", ""))
+
+
+def own_operator_image(chart: Path) -> str:
+    operator = read_mapping(chart / "values.yaml").get("operator") or {}
+    version = operator.get("version") or read_mapping(chart / "Chart.yaml").get("appVersion")
+    if not (operator.get("repository") and operator.get("image") and version):
+        raise UsageError("the chart names no image of the operator; add --image operator=REF")
+    return f"{operator['repository']}/{operator['image']}:{version}"
+
+
+def _mirrored_url(url: str, mirrors: Mapping[str, str]) -> str:
+    return "oci://" + mirrored(url[6:], mirrors) if url.startswith("oci://") else mirrored(url, mirrors)
+
+
+def _pull(source: str, name: str, version: str, folder: Path) -> Path:
+    is_repository = source.startswith("http") and "://" in source and not re.search(r"\.(tgz|tar\.gz)(\?|$)", source)
+    options = [f"--destination={folder}", *([f"--version={version}"] if version else [])]
+    options += ["--plain-http"] if re.match(r"oci://(127\.0\.0\.1|localhost)[:/]", source) else []
+    command = [str(helm()), "pull", *options, *([f"--repo={source}", name] if is_repository else ["--", source])]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        raise download_error(f"the chart {source}", done.stderr)
+    return next(folder.iterdir())
+
+
+def _unpacked(file: Path, source: str) -> Path:
+    def unpack(folder: Path) -> None:
+        size = 0
+        with tarfile.open(file) as archive:
+            for member in archive:
+                if (size := size + member.size + tarfile.BLOCKSIZE) > _MAX_UNPACKED_BYTES:
+                    raise UsageError(f"the chart {source} unpacks to more than 100 MiB; check that it is a chart")
+                archive.extract(member, folder, filter="data")
+
+    try:
+        (manifest,) = cached("chart", [file], unpack).glob("*/Chart.yaml")
+    except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError) as error:
+        raise UsageError(f"{source} is not a whole chart archive; download or package it again") from error
+    return manifest.parent

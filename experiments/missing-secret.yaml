@@ -1,0 +1,42 @@
+title: A Secret arrives late
+description: An NVIDIADriver whose Secret is missing MUST proceed once it is created.
+extensions:
+  - {name: gpu-conformance, setup: nvidia-driver, upstream: "NVIDIA/gpu-operator#3208"}
+controls:
+  - {name: gpu-conformance, provider: {type: python, module: conformance.chaos.control}}
+steady-state-hypothesis:
+  title: The driver is ready
+  probes:
+    - type: probe
+      name: the driver is not stuck
+      tolerance: true
+      provider: {type: python, module: conformance.chaos.probes, func: driver_is_not_stuck}
+    - type: probe
+      name: the driver is ready
+      tolerance: true
+      provider:
+        type: python
+        module: conformance.chaos.probes
+        func: resource_is_ready
+        arguments: {kind: NVIDIADriver}
+method:
+  - type: action
+    name: secretEnv names a missing Secret
+    provider: {type: python, module: conformance.chaos.actions, func: name_missing_secret}
+  - type: probe
+    name: the driver reports it
+    provider:
+      type: python
+      module: conformance.chaos.probes
+      func: resource_reports_error
+      arguments: {kind: NVIDIADriver, mentioning: driver-env}
+  - type: probe
+    name: nothing else will prompt the controller
+    provider: {type: python, module: conformance.chaos.probes, func: driver_inputs_are_quiet}
+  - type: action
+    name: the Secret is created
+    provider: {type: python, module: conformance.chaos.actions, func: supply_missing_secret}
+rollbacks:
+  - type: action
+    name: heal every fault
+    provider: {type: python, module: conformance.chaos.actions, func: heal}
