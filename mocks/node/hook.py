@@ -52,6 +52,8 @@ def inject_driver(root: str, minors: list[int]) -> None:
 
 
 def main() -> None:
+    if not ON_NODE.exists():  # a node without GPUs, or a control plane that started before they were added
+        return
     bundle = Path(json.load(sys.stdin)["bundle"])
     spec = json.loads((bundle / "config.json").read_text())
     root = str(bundle / spec["root"]["path"])

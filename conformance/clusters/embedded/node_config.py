@@ -5,12 +5,14 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+from conformance.clusters.commands import output_of
 from conformance.clusters.embedded.control_config import API_URL
 from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.plan import GATEWAY, NODE_CONFIG, POD_NETWORK, NodePlan, Service
 from conformance.clusters.gpu_node import FEATURE_LABELS, OS_RELEASE, with_fake_kernel
 from conformance.clusters.time_compression import QUICK_RESTARTS
 from conformance.images.base import PAUSE_IMAGE
+from conformance.programs.catalog import containerd_folder
 
 MAY_JOIN = "may-join"
 CNI_PLUGINS = "/opt/cni/bin"
@@ -31,8 +33,8 @@ NODE_SERVICES = [
 ]
 
 
-def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time: bool, default_spec: str) -> None:
-    config = folder / "config"
+def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time: bool) -> None:
+    config, spec = folder / "config", default_runtime_spec()
     for part in (folder / "root", config / "logs", config / "cni", config / "etc/containerd"):
         part.mkdir(parents=True)
     credentials = {
@@ -45,8 +47,8 @@ def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time
         write_private(config / name, content)
     files = {
         "etc/containerd/config.toml": _containerd(),
-        "runc.json": _runtime_spec(default_spec, inject_driver=False),
-        "nvidia.json": _runtime_spec(default_spec, inject_driver=True),
+        "runc.json": json.dumps(with_fake_kernel(spec, inject_driver=False)),
+        "nvidia.json": json.dumps(with_fake_kernel(spec, inject_driver=True)),
         "kubelet.json": json.dumps(_kubelet(real_time)),
         "proxy.json": json.dumps(_PROXY),
         "cni/pods.conflist": json.dumps(_pod_network(node)),
@@ -61,11 +63,11 @@ def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time
         (config / name).write_text(text)
 
 
-def _runtime_spec(default: str, inject_driver: bool) -> str:
-    spec = json.loads(default)
+def default_runtime_spec() -> dict[str, Any]:
+    spec: dict[str, Any] = json.loads(output_of([containerd_folder() / "ctr", "oci", "spec"], "`ctr oci spec`"))
     spec["process"].pop("rlimits", None)  # as in containerd's own CRI spec
     spec["mounts"] = [mount for mount in spec["mounts"] if mount["destination"] != "/run"]
-    return json.dumps(with_fake_kernel(spec, inject_driver))
+    return spec
 
 
 def _containerd() -> str:

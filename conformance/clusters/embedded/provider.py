@@ -116,9 +116,8 @@ class EmbeddedCluster:
     def _configure(self) -> None:
         authority = Authority()
         nodes = [NodePlan(name, number) for number, name in enumerate(self.nodes, start=1)]
-        default_spec = output_of(["ctr", "oci", "spec"], "`ctr oci spec`", env=self._env)
         for node in nodes:
-            configure_node(self._folder / node.name, node, authority, self.shape.real_time, default_spec)
+            configure_node(self._folder / node.name, node, authority, self.shape.real_time)
         control_plane = configure_control_plane(self._folder, authority)
         Plan(self._env["PATH"], self._mounts, control_plane, NODE_SERVICES, nodes).save(self._folder)
         server = f"https://127.0.0.1:{self._lifeline.greeting['port']}"

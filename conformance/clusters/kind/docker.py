@@ -12,6 +12,8 @@ from conformance.images.archives import write_archive
 from conformance.images.oci import Image
 from conformance.programs.cache import fingerprint, state_root
 
+KEEPER = "conformance.clusters.kind.keeper"
+
 
 def docker(*arguments: str, stdin: str = "", seconds: float = 60) -> str:
     return output_of(["docker", *arguments], f"`docker {' '.join(arguments)}`", stdin, seconds=seconds)
@@ -41,6 +43,14 @@ def has_image(reference: str) -> bool:
         return bool(docker("image", "inspect", "--format", "{{.Id}}", "--", reference))
     except Inconclusive:
         return False
+
+
+def file_in_image(reference: str, path: str) -> str:
+    """Its text, or nothing."""
+    try:
+        return docker("run", "--rm", "--network=none", "--entrypoint=cat", "--", reference, path)
+    except Inconclusive:
+        return ""
 
 
 def load_image(image: Image) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from conformance.clusters.kind.docker import docker, has_image, load_image
+from conformance.clusters.kind.docker import docker, file_in_image, has_image, load_image
 from conformance.clusters.kind.offline_image import offline_image, offline_reference
 from conformance.data import data_path
 from conformance.errors import Inconclusive, UsageError
@@ -25,11 +25,7 @@ def node_image(choice: str, kubernetes: str, mirrors: Mapping[str, str], archite
     else:
         reference = mirrored(choice or stock_image(kubernetes), mirrors)
         _pull(reference)
-    try:
-        found = docker("run", "--rm", "--network=none", "--entrypoint=cat", "--", reference, "/kind/version")
-    except Inconclusive:
-        found = ""
-    if not (version := re.match(r"v(1\.\d+\.\d+)", found)):
+    if not (version := re.match(r"v(1\.\d+\.\d+)", file_in_image(reference, "/kind/version"))):
         raise UsageError(f"{reference} is no kind node image; give one, or use --node-image {OFFLINE}")
     if kubernetes and not f"{version[1]}.".startswith(f"{kubernetes}."):
         raise UsageError(f"{reference} has Kubernetes {version[1]}, not {kubernetes}; leave out --kubernetes")

@@ -1,9 +1,11 @@
 """A node image for kind that is assembled from packages, for sites that cannot pull the stock one."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from conformance.clusters.embedded.node_config import default_runtime_spec
 from conformance.clusters.embedded.plan import KUBELET_SYSCTLS
 from conformance.data import data_path
 from conformance.images.archives import write_archive
@@ -17,7 +19,7 @@ _SMALL_SYSTEM = ["iptables=1.8.9*", "dash=0.5.12*", "coreutils=9.1*"]
 _NODE_SYSTEM = [
     *_SMALL_SYSTEM,
     *("systemd=252*", "bash=5.2*", "util-linux=2.38*", "iproute2=6.1*", "procps=2:4.0*", "jq=1.6*", "tar=1.34*"),
-    *("grep=3.8*", "sed=4.9*", "findutils=4.9*", "libseccomp2=2.5*"),
+    *("grep=3.8*", "sed=4.9*", "findutils=4.9*"),
 ]
 _KUBERNETES = "kubeadm kubectl kubelet kube-apiserver kube-controller-manager kube-scheduler kube-proxy coredns"
 _CONTAINERD = ("containerd", "containerd-shim-runc-v2", "ctr")
@@ -46,6 +48,7 @@ def _assemble_node(root: Path, architecture: Architecture, kubernetes: str) -> N
     etcd = debian_packages("etcd", "trixie", ["etcd-server=3.5.16*"], architecture) / "usr/bin/etcd"
     links = {f"usr/bin/{name}": f"/kind/programs/{name}" for name in ("kubeadm", "kubectl")}
     links["etc/systemd/system/default.target"] = "multi-user.target"
+    links["etc/systemd/system/systemd-journald-audit.socket"] = "/dev/null"  # the host's audit log is not ours
     links["etc/systemd/system/sysinit.target.wants/systemd-journald.service"] = (
         "/lib/systemd/system/systemd-journald.service"
     )
@@ -56,6 +59,7 @@ def _assemble_node(root: Path, architecture: Architecture, kubernetes: str) -> N
     copies = {
         "kind/programs": [etcd, *(conda / "bin" / name for name in _KUBERNETES.split())],
         "usr/bin": [conda / "bin/runc", *(packaged_containerd(architecture) / name for name in _CONTAINERD)],
+        f"usr/lib/{architecture.machine}-linux-gnu": [conda / "lib/libseccomp.so.2"],  # Debian's is too old for runc
         "opt/cni/bin": [conda / "lib/cni" / name for name in ("ptp", "host-local", "loopback")],
     }
     for folder, programs in copies.items():
@@ -64,6 +68,7 @@ def _assemble_node(root: Path, architecture: Architecture, kubernetes: str) -> N
     (server,) = conda.glob("conda-meta/kubernetes-server-*.json")
     (root / "kind/version").write_text("v" + server.name.split("-")[2])
     (root / "kind/kubelet-sysctls").write_text("".join(f"{name} {value}\n" for name, value in KUBELET_SYSCTLS.items()))
+    (root / "etc/containerd/cri-base.json").write_text(_runtime_spec())
     shared = [_control_plane_layer(architecture)]
     entrypoints = {"control-plane": ["coredns"], "sandbox": ["sleep", "infinity"]}
     with (root / "kind/images.tar").open("wb") as archive:
@@ -71,6 +76,14 @@ def _assemble_node(root: Path, architecture: Architecture, kubernetes: str) -> N
             assembled(f"{REPOSITORY}/{name}:1", architecture, shared, run, _PATH) for name, run in entrypoints.items()
         ]
         write_archive(images, archive)
+
+
+def _runtime_spec() -> str:
+    """The control plane's image is nearly empty: its containers get their programs from the node."""
+    spec = default_runtime_spec()
+    programs = "/kind/programs"
+    spec["mounts"].append({"destination": programs, "type": "bind", "source": programs, "options": ["rbind", "ro"]})
+    return json.dumps(spec)
 
 
 def _control_plane_layer(architecture: Architecture) -> Layer:

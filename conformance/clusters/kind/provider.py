@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,26 +10,20 @@ from typing import Any
 
 from conformance.clusters.api import Api
 from conformance.clusters.cluster import ClusterShape
-from conformance.clusters.commands import feed, output_of
-from conformance.clusters.gpu_node import OS_RELEASE, boot_gpus, node_files, with_fake_kernel
-from conformance.clusters.kind.configuration import (
-    CONTAINERD_CONFIG,
-    REGISTRY_HOSTS,
-    RUNTIME_SPECS,
-    ContainerdConfiguration,
-    kind_configuration,
-    node_names,
-)
-from conformance.clusters.kind.docker import docker, engine_info
+from conformance.clusters.commands import output_of
+from conformance.clusters.gpu_node import boot_gpus
+from conformance.clusters.kind.configuration import kind_configuration, node_names
+from conformance.clusters.kind.docker import KEEPER, docker, engine_info
+from conformance.clusters.kind.gpu_image import REGISTRY_HOSTS, gpu_image
 from conformance.clusters.kind.node_image import node_image
-from conformance.clusters.kind.registry import KEEPER, Registry, running_registry
+from conformance.clusters.kind.registry import Registry, running_registry
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
 from conformance.clusters.self_check import check_cluster, nodes_are_ready
 from conformance.clusters.time_compression import compress_time
 from conformance.errors import Inconclusive
 from conformance.images.base import pause_image
-from conformance.images.oci import REGISTRY, Image, Layer, layer
+from conformance.images.oci import REGISTRY, Image
 from conformance.programs.architecture import Architecture
 from conformance.programs.catalog import kind
 
@@ -50,9 +43,9 @@ class KindProvider:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        kind(), _node_layer(self.architecture)
-        self._image, self.kubernetes = node_image(self._image, self.kubernetes, self._mirrors, self.architecture)
-        self.details["node_image"] = self._image
+        kind()
+        image, self.kubernetes = node_image(self._image, self.kubernetes, self._mirrors, self.architecture)
+        self.details["node_image"], self._image = image, gpu_image(image, self.architecture)
         with nullcontext(self._registry) if self._registry else running_registry(self.architecture) as self._registry:
             yield
 
@@ -88,7 +81,7 @@ class KindCluster:
         with ThreadPoolExecutor() as background:
             served = background.submit(self.load_images, [pause_image(architecture), *images])
             self._create(image, kubernetes)
-            list(background.map(lambda node: self._prepare(node, architecture), self._all_nodes))
+            list(background.map(self._prepare, self._all_nodes))
             served.result()
         self.api = Api(self.kubeconfig)
         if not self.shape.real_time:
@@ -131,29 +124,15 @@ class KindCluster:
             _CREATION_SECONDS,
         )
 
-    def _prepare(self, node: str, architecture: Architecture) -> None:
-        containerd = ContainerdConfiguration(self.run(node, ["cat", CONTAINERD_CONFIG]))
+    def _prepare(self, node: str) -> None:
         url = self._registry.url_for_nodes()
-        files = {f"{REGISTRY_HOSTS}/{REGISTRY}/hosts.toml": f'server = "{url}"\n[host."{url}"]\n'}
+        script = 'mkdir -p "$1" /run/cdi && cat >"$1/hosts.toml"'
+        self.run(
+            node, ["sh", "-c", script, "sh", f"{REGISTRY_HOSTS}/{REGISTRY}"], f'server = "{url}"\n[host."{url}"]\n'
+        )
         if node in self.nodes:
-            with _node_layer(architecture).archive.open("rb") as archive:
-                unpack = ["docker", "exec", "--interactive", node, "tar", "-xC", "/"]
-                feed(unpack, f"copying the mocks to {node}", lambda stream: shutil.copyfileobj(archive, stream))
             boot_gpus(self, node)
-            own_spec = json.loads(self.run(node, ["cat", containerd.own_runtime_spec]))
-            for handler, path in RUNTIME_SPECS.items():
-                files[path] = json.dumps(with_fake_kernel(own_spec, inject_driver=handler == "nvidia"))
-            files["/etc/os-release"] = OS_RELEASE
-            containerd.add_gpu_runtimes()
-        for path, text in (files | {CONTAINERD_CONFIG: str(containerd)}).items():
-            self.run(node, ["sh", "-c", 'mkdir -p "${1%/*}" /run/cdi && cat >"$1"', "sh", path], text)
-        self.run(node, ["systemctl", "restart", "containerd"])
 
 
 def _registry_of(handle: dict[str, Any]) -> Registry:
     return Registry(Path(handle["registry"]), handle["registry_port"])
-
-
-def _node_layer(architecture: Architecture) -> Layer:
-    files = node_files(architecture)
-    return layer("gpu-node", files, key=[*map(str, files.values())])

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from conformance.clusters.kind.docker import docker, has_image, load_image
+from conformance.clusters.kind.docker import KEEPER, docker, has_image, load_image
 from conformance.clusters.lifeline import Lifeline
 from conformance.errors import UsageError
 from conformance.images.base import base_image
@@ -18,7 +18,6 @@ from conformance.images.registries import push
 from conformance.programs.architecture import Architecture
 from conformance.programs.catalog import crane
 
-KEEPER = "conformance.clusters.kind.keeper"
 _PORT = 5000
 _NETWORK = "kind"
 
