@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: conformance test test-full test-slow lint
+.PHONY: conformance test test-full test-slow test-kind lint
 
 conformance: .venv/installed
 	$(BIN)/gpu-conformance run --target reference --profile seeds -n 2
 
 test: .venv/installed
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not kind"
 
-test-full: test test-slow
+test-full: test test-slow test-kind
 
 test-slow: .venv/installed
 	$(PYTEST) -m "slow and not alone"
 	$(BIN)/pytest -m alone
+
+test-kind: .venv/installed
+	$(BIN)/python -m tests.engine $(PYTEST) -m kind
 
 lint: .venv/installed
 	$(BIN)/ruff check .

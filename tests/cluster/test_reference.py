@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from conformance.cli.catalog import all_cases
+from conformance.cli.catalog import select
 from conformance.targets.reference import known_defects
-from tests.support import command, results_in, verdicts_in
+from tests.support import ROOT, command, results_in, verdicts_in
 
 pytestmark = pytest.mark.cluster
 
@@ -51,7 +51,8 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
 @pytest.mark.slow
 @pytest.mark.alone
 def test_everything_passes_without_a_defect(tmp_path):
-    done = run(tmp_path, "-n", 2, "--strict")
-    assert verdicts_in(tmp_path) == {case.id: "passed" for case in all_cases()}, done.stdout
+    selection = ["*", *map(str, (ROOT / "experiments").iterdir())]
+    done = run(tmp_path, *selection, "-n", 2, "--strict")
+    assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)}, done.stdout
     assert done.returncode == 0
     assert "reference (self-check)" in done.stdout

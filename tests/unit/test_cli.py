@@ -6,8 +6,9 @@ import pytest
 from conformance.cli.catalog import all_cases, select
 from conformance.cli.main import main
 from conformance.targets.reference import known_defects
+from tests.support import command
 
-REAL = ["run", "--target", "gpu-operator", "--checkout", "checkout", "--binaries"]
+REAL = ["run", "--provider", "embedded", "--target", "gpu-operator", "--checkout", "checkout", "--binaries"]
 REFERENCE = ["run", "--target", "reference"]
 EXECUTABLES = {
     "macos": b"\xcf\xfa\xed\xfe" + bytes(40),
@@ -19,6 +20,7 @@ EXECUTABLES = {
 @pytest.fixture(autouse=True)
 def users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GPU_CONFORMANCE_STATE", str(tmp_path / "state"))
     for folder in ("checkout/deployments/gpu-operator", "checkout/assets", *EXECUTABLES):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "checkout/deployments/gpu-operator/Chart.yaml").touch()
@@ -52,6 +54,17 @@ def assert_refused(arguments, remedy, capsys):
         ([*REFERENCE, "--values", "absent.yaml"], "check the path"),
         ([*REFERENCE, "--gpu-profile", "broken.yaml"], "invalid YAML"),
         ([*REFERENCE, "-n", "0"], "number of workers"),
+        ([*REFERENCE, "--image", "oprator=a"], "use one of operator, driver"),
+        ([*REFERENCE, "--mirror", "a"], "FROM=TO"),
+        ([*REFERENCE, "--config", "broken.yaml"], "line 2"),
+        ([*REFERENCE, "--provider", "embedded", "--kubernetes", "1.33"], "--provider kind"),
+        ([*REFERENCE, "--kubernetes", "latest"], "1.34"),
+        ([*REFERENCE, "--keep", "-n", "2"], "leave out -n"),
+        ([*REFERENCE, "absent.yaml"], "check the path"),
+        (["run", "--target", "gpu-operator", "--chart", "./nowhere"], "give its folder"),
+        (["run", "--target", "gpu-operator", "--version", "1", "--checkout", "checkout"], "needs one of"),
+        (["run", "--reuse"], "gpu-conformance up"),
+        (["recover"], "gpu-conformance up"),
         (["explain", "\x1b[2J\nx"], "gpu-conformance list"),
         (["report", "checkout"], "--out folder of a run"),
     ],
@@ -68,6 +81,24 @@ def test_lack_of_root_gets_one_line_with_the_remedy(monkeypatch, capsys):
 def test_an_id_selects_its_cases_and_a_glob_several():
     assert [case.id for case in select(["secret-retry"])] == ["secret-retry/new", "secret-retry/ready"]
     assert [case.id for case in select(["secret-*/ready"])] == ["secret-retry/ready", "secret-status/ready"]
+
+
+def test_an_upstream_issue_number_selects_its_scenarios():
+    assert {case.scenario_id for case in select(["3208"])} == {"secret-retry", "secret-status", "secret-deleted"}
+
+
+def test_doctor_names_what_is_missing(tmp_path):
+    done = command("doctor", "--provider=kind", env=os.environ | {"PATH": str(tmp_path)})
+    assert done.returncode == 2
+    assert "missing Docker: kind needs Docker; install it" in done.stdout
+    assert [line[8:].partition(":")[0] for line in done.stdout.splitlines()] == [
+        "Docker",
+        "kind",
+        "root",
+        "inotify limits",
+        "memory",
+        "disk",
+    ]
 
 
 def test_the_seeds_profile_is_required_throughout(capsys):

@@ -1,0 +1,117 @@
+"""A contributor's loop, in order, on one cluster: a published buggy release, then a fixed build."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.clusters.api import DEPLOYMENT, Api
+from conformance.images.archives import write_archive
+from conformance.images.base import PYTHON, base_image
+from conformance.programs.architecture import Architecture
+from conformance.targets.charts import PUBLISHED
+from conformance.targets.setups import NAMESPACE, Feature
+from tests.publisher import VERSION, publishing
+from tests.support import ROOT, command, results_in, verdicts_in, wait_until
+
+pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("kept")]
+EXPERIMENT = ROOT / "experiments/missing-secret.yaml"
+
+
+def operator_image(defects):
+    entrypoint = ["env", f"DEFECTS={defects}", PYTHON, "-u", "-m", "mocks.operator.main"]
+    return base_image("built:1", Architecture.of_host(), entrypoint=entrypoint)
+
+
+class Loop:
+    def __init__(self, folder):
+        self.folder, self.out = folder, folder / "reports/latest"
+        self.env = os.environ | {"GPU_CONFORMANCE_STATE": str(folder / "state")}
+
+    def __call__(self, *arguments):
+        return command(*arguments, cwd=self.folder, env=self.env)
+
+    def chaos(self):
+        chaos = [Path(sys.executable).with_name("chaos"), "--no-version-check", "run", EXPERIMENT]
+        return subprocess.Popen(chaos, cwd=self.folder, env=self.env)
+
+    def secret_env(self):
+        return self.api.get(Feature.NVIDIA_DRIVER.kind, "", "default")["spec"]["secretEnv"]
+
+    def deployment(self):
+        return self.api.get(DEPLOYMENT, NAMESPACE, "gpu-operator")["metadata"]["uid"]
+
+
+@pytest.fixture(scope="module")
+def loop(tmp_path_factory):
+    loop = Loop(tmp_path_factory.mktemp("loop"))
+    with publishing(tmp_path_factory.mktemp("published")) as publisher:
+        publisher.publish_image(operator_image("no-secret-retry"), f"nvidia/gpu-operator:{VERSION}")
+        mirrors = {PUBLISHED: f"http://{publisher.address}/charts", "registry.invalid": publisher.address}
+        options = {"target": "gpu-operator", "version": VERSION, "provider": "embedded", "mirror": mirrors}
+        (loop.folder / "config.yaml").write_text(json.dumps(options | {"deadline": {"retry": 8, "quiet": 2}}))
+        done = loop("up", "--config=config.yaml")
+        try:
+            assert done.returncode == 0, done.stderr
+            loop.kubeconfig = Path(done.stdout.strip().removeprefix("export KUBECONFIG="))
+            loop.api = Api(loop.kubeconfig)
+            yield loop
+        finally:
+            loop("down")
+
+
+def test_a_second_cluster_is_refused(loop):
+    done = loop("up", "--target=reference")
+    assert (done.returncode, "already kept" in done.stderr) == (2, True)
+    assert loop.kubeconfig.stat().st_mode & 0o077 == 0
+
+
+def test_keep_stops_with_the_fault_in_force_until_recover(loop):
+    done = loop("run", "--reuse", "--keep", "secret-retry/ready", "secret-deleted")
+    assert done.returncode == 1, done.stdout
+    assert verdicts_in(loop.out) == {"secret-retry/ready": "failed", "secret-deleted": "inconclusive"}
+    assert json.loads((loop.out / "results.json").read_text())["target"]["revision"] == VERSION
+    assert loop.secret_env() == "driver-env"
+    assert loop("recover").stdout == "Undone: secretEnv names the missing Secret driver-env\n"
+    assert loop.secret_env() == ""
+    assert loop("recover").stdout == "No fault is in force.\n"
+
+
+def test_an_experiment_deviates_under_plain_chaos_and_rolls_back(loop):
+    assert loop.chaos().wait() == 1
+    assert json.loads((loop.folder / "journal.json").read_text())["deviated"]
+    assert loop.secret_env() == ""
+
+
+def test_recover_undoes_a_killed_experiment(loop):
+    with loop.chaos() as chaos:
+        wait_until(loop.secret_env)
+        chaos.kill()
+    assert loop.secret_env() == "driver-env"
+    assert "Undone" in loop("recover").stdout
+    assert loop.secret_env() == ""
+
+
+def test_the_report_calls_a_deviation_a_failure(loop):
+    assert loop("run", "--reuse", EXPERIMENT).returncode == 1
+    result = results_in(loop.out)["experiment/missing-secret"]
+    assert (result["verdict"], "deviated: 'the driver is not stuck'" in result["message"]) == ("failed", True)
+
+
+def test_reuse_swaps_in_a_fixed_operator(loop):
+    with (loop.folder / "fixed.tar").open("wb") as file:
+        write_archive([operator_image("")], file)
+    before = loop.deployment()
+    done = loop("run", "--reuse", "--image=operator=fixed.tar", EXPERIMENT)
+    assert verdicts_in(loop.out) == {"experiment/missing-secret": "passed"}, done.stdout
+    assert loop.deployment() == before
+
+
+def test_down_removes_it(loop):
+    folder = Path(json.loads(loop.kubeconfig.with_name("cluster.json").read_text())["handle"]["folder"])
+    assert loop("down").stdout == "Removed the kept cluster.\n"
+    assert not (folder.exists() or loop.kubeconfig.exists())
+    assert "gpu-conformance up" in loop("run", "--reuse").stderr
