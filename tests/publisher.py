@@ -21,7 +21,7 @@ VERSION = "v26.7.0"
 
 
 class Publisher:
-    """Serves `/v2/` from crane's registry, and everything else from a folder. `private` and `broken` paths misbehave."""
+    """Serves `/v2/` from crane's registry and the rest from a folder. `private` and `broken` paths misbehave."""
 
     def __init__(self, folder, registry):
         self.folder, self._registry, self.requests = folder, registry, []
@@ -98,7 +98,8 @@ def publishing(folder):
     serve = [crane(), "registry", "serve", "--address=127.0.0.1:0", f"--disk={folder}"]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as registry:
         try:
-            publisher = Publisher(folder, f"127.0.0.1:{registry.stderr.readline().split()[-1]}")
+            port = next(line for line in registry.stderr if "serving on port" in line).split()[-1]
+            publisher = Publisher(folder, f"127.0.0.1:{port}")
             for drain in (registry.stderr.read, publisher.server.serve_forever):
                 threading.Thread(target=drain, daemon=True).start()
             publisher.publish_chart()
