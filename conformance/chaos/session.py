@@ -64,7 +64,7 @@ def current() -> Session:
     if _active is None:
         reserve()
         kept = Kept.running()
-        deadlines = Deadlines.parse(combined(kept.layers).get("deadline", []))
+        deadlines = Deadlines.parse(combined(kept.layers).get("deadline", []), kept.shape.real_time)
         activate(Session(Site.resumed(kept, Redactor()).view(deadlines)))
     assert _active
     return _active

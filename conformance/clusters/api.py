@@ -13,6 +13,7 @@ from conformance.errors import Inconclusive
 
 Object = dict[str, Any]
 _TIMEOUT_SECONDS = 30
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,16 @@ class Api:
     def text(self, path: str) -> str:
         return self._request("GET", path).data.decode(errors="replace")
 
+    def discovered(self) -> set[str]:
+        """The resources that clients can find, each as PLURAL.GROUP."""
+        groups = json.loads(self._request("GET", "/apis", accept=_DISCOVERY).data)["items"]
+        return {
+            f"{resource['resource']}.{group['metadata']['name']}"
+            for group in groups
+            for version in group["versions"]
+            for resource in version.get("resources") or []
+        }
+
     def watch(self, kind: Kind, since: str) -> Iterator[Object]:
         """Yield the events after a resource version, until the server ends the stream."""
         query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
@@ -122,10 +133,11 @@ class Api:
         return answer
 
     def _request(
-        self, method: str, path: str, body: Object | None = None, streaming: bool = False
+        self, method: str, path: str, body: Object | None = None, streaming: bool = False, accept: str = "*/*"
     ) -> urllib3.BaseHTTPResponse:
         settings = self._client.configuration
         headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
+        headers["Accept"] = accept
         headers |= {auth["key"]: auth["value"] for auth in settings.auth_settings().values() if auth["value"]}
         try:
             response: urllib3.BaseHTTPResponse = self._client.rest_client.pool_manager.request(

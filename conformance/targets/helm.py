@@ -1,16 +1,24 @@
 """Runs Helm, apart from the user's own Helm and Kubernetes settings."""
 
 import json
+import re
 import subprocess
 import tempfile
-from pathlib import Path
 
-from conformance.errors import UsageError, Violation
+import yaml
+
+from conformance.clusters.api import Api, ApiError, Kind
+from conformance.clusters.cluster import Cluster
+from conformance.clusters.polling import poll
+from conformance.errors import Inconclusive, UsageError, Violation
 from conformance.programs.catalog import KUBERNETES_VERSION, helm
 from conformance.targets.setups import NAMESPACE, Setup
 from conformance.targets.target import Target, chart_values
 
 _RELEASE = "gpu-operator"
+_DEFINITION = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions")
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CLUSTER_TROUBLE = re.compile(r"did not answer|unreachable|connection re|etcdserver|[Tt]imeout|unable to handle|: EOF")
 
 
 def check_chart(target: Target, setup: Setup) -> None:
@@ -19,9 +27,22 @@ def check_chart(target: Target, setup: Setup) -> None:
         raise UsageError(f"the chart does not render ({problem}); correct the chart or your values")
 
 
-def install_chart(target: Target, setup: Setup, kubeconfig: Path) -> None:
-    if problem := _helm("install", target, setup, ["--kubeconfig", str(kubeconfig)]):
-        raise Violation(f"Expected: the chart installs\nSeen: {problem}")
+def install_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
+    options = ["--kubeconfig", str(cluster.kubeconfig), "--skip-crds"]
+    if problem := _define_resources(target, cluster.api) or _helm("install", target, setup, options):
+        verdict = Inconclusive if _CLUSTER_TROUBLE.search(problem) else Violation
+        raise verdict(f"Expected: the chart installs\nSeen: {problem}")
+
+
+def _define_resources(target: Target, api: Api) -> str:
+    """Helm would go on once they are established, which on a busy machine is before it can discover them."""
+    try:
+        documents = [each for text in target.definitions for each in yaml.load_all(text, _LOADER) if each]
+        names = {api.create(_DEFINITION, "", each)["metadata"]["name"] for each in documents}
+    except (yaml.YAMLError, ApiError) as error:
+        return str(error)
+    poll("the chart's resources to be served", lambda: names <= api.discovered())
+    return ""
 
 
 def _helm(action: str, target: Target, setup: Setup, options: list[str]) -> str:

@@ -50,7 +50,7 @@ class Installation:
             self.cluster.api.create(Kind("Namespace", "v1", "namespaces"), "", {"metadata": {"name": NAMESPACE}})
             if self.setup.has_secret:
                 create_driver_secret(self.cluster.api, DRIVER_SECRET)
-            install_chart(target, self.setup, self.cluster.kubeconfig)
+            install_chart(target, self.setup, self.cluster)
             recorder.watch([resource.kind for resource in self.resources])
 
     @property

@@ -40,9 +40,14 @@ class Target:
     user_values: dict[str, Any]
     details: dict[str, Any]  # for results.json
 
+    @property
+    def definitions(self) -> list[str]:
+        """The chart's CRD files. Its only subchart, Node Feature Discovery, is off."""
+        return [file.read_text(errors="replace") for file in sorted(self.chart.glob("crds/**/*.y*ml"))]
+
     @cached_property
     def features(self) -> frozenset[Feature]:
-        definitions = "\n".join(file.read_text(errors="replace") for file in self.chart.glob("crds/*.y*ml"))
+        definitions = "\n".join(self.definitions)
         return frozenset(
             each for each in Feature if re.search(rf"name: {each.kind.plural}\.nvidia\.com\b", definitions)
         )

@@ -19,13 +19,13 @@ class Deadlines:
     quiet: float = 6  # without a change before inputs count as quiet
     steady: float = 6  # for which something has to stay true, where no probe sets the time
     gate: float = 12  # for which a gated pod has to stay gated
-    reuse: float = 25  # for an installation to return to its baseline before it is replaced
+    reuse: float = 10  # without progress towards its baseline before an installation is replaced
     scenario: float = 3600  # for a whole scenario, its set-up included
 
     @classmethod
-    def parse(cls, overrides: Sequence[str]) -> "Deadlines":
+    def parse(cls, overrides: Sequence[str], real_time: bool = False) -> "Deadlines":
         names = [field.name for field in fields(cls)]
-        chosen = {}
+        chosen = {"install": 2 * cls.install, "rollout": 2 * cls.rollout} if real_time else {}
         for override in overrides:
             name, _, seconds = override.partition("=")
             if name not in names:

@@ -8,6 +8,7 @@ from conformance.errors import UsageError
 from conformance.fixtures.config_file import read_config, schema
 from conformance.fixtures.options import LAYERED, combined
 from conformance.fixtures.settings import Settings
+from conformance.timeline.deadlines import Deadlines
 
 TEXT = """\
 format: 1
@@ -76,7 +77,8 @@ def test_flags_win(read, tmp_path):
     flags = {"real-time": False, "values": [str(tmp_path / "flag.yaml")], "deadline": ["retry=3"]}
     settings = Settings.of([config, flags])
     assert settings.source.values == {"a": "flag", "b": "file"}
-    assert (settings.options["real-time"], settings.deadlines.retry, settings.deadlines.gate) == (False, 3, 2)
+    assert settings.options["real-time"] is False
+    assert Deadlines.parse(settings.options["deadline"]) == Deadlines(retry=3, gate=2)
 
 
 def test_a_flag_displaces_what_it_cannot_stand_beside():
