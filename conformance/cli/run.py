@@ -3,7 +3,8 @@
 import signal
 import sys
 from argparse import Namespace
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,13 +32,13 @@ def run(parsed: Namespace) -> int:
     workers = min(count(settings.options, "workers", _MAX_WORKERS), len(cases))
     folder, interrupts, prepared = RunFolder(settings.out), _Interrupts(), None
     with ExitStack() as resources:
-        with suppress(KeyboardInterrupt):
+        with interrupts.allowed():
             prepared = resources.enter_context(prepare(settings, reused))
             allure_program()
         folder.begin(*describe_run(settings, prepared))
         folder.expect(pending_results(cases, settings))
         if prepared and not interrupts.seen:
-            with suppress(KeyboardInterrupt):
+            with interrupts.allowed():
                 run_pytest(replace(prepared, selected=cases, keeps_failure=parsed.keep), workers)
     status = _publish(folder, settings.options.get("strict", False))
     if (parsed.keep or parsed.reuse) and Kept.load():
@@ -84,15 +85,23 @@ def _publish(folder: RunFolder, strict: bool) -> int:
 
 
 class _Interrupts:
-    """Makes a CI's SIGTERM end the run as Ctrl-C does. Only the first signal counts, so the report gets written."""
+    """Makes a CI's SIGTERM end the run as Ctrl-C does. Only the first signal counts, and none stops the report."""
 
     def __init__(self) -> None:
-        self.seen = False
+        self.seen = self._may_raise = False
         for ending in _ENDINGS:
             if signal.getsignal(ending) is not signal.SIG_IGN or ending != signal.SIGHUP:  # respect nohup
                 signal.signal(ending, self._interrupt)
 
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        self._may_raise = True
+        with suppress(KeyboardInterrupt):
+            yield
+        self._may_raise = False
+
     def _interrupt(self, *_: object) -> None:
-        if not self.seen:
-            self.seen = True
+        self.seen = True
+        if self._may_raise:
+            self._may_raise = False
             raise KeyboardInterrupt

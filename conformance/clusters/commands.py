@@ -17,7 +17,7 @@ def output_of(
 ) -> str:
     try:
         done = subprocess.run(
-            command, input=stdin, capture_output=True, text=True, errors="replace", env=env, timeout=seconds
+            command, input=stdin, capture_output=True, encoding="utf-8", errors="replace", env=env, timeout=seconds
         )
     except subprocess.TimeoutExpired as error:
         raise Inconclusive(f"{title} hung for {seconds:.0f} s") from error

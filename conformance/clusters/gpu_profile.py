@@ -97,7 +97,7 @@ class GpuProfile:
         if value is None or isinstance(value, dict | list):
             raise UsageError(f"{self.source}: {path} has no single value; add it, as in the built-in profiles")
         if not str(value).isprintable() or len(str(value).encode()) > 80:
-            raise UsageError(f"{self.source}: shorten {path} to one line of at most 80 bytes")
+            raise UsageError(f"{self.source}: make {path} one line of at most 80 bytes, with no invisible character")
         return str(value)
 
     def _number(self, mapping: dict[str, Any], path: str, default: int | None = None) -> int:
