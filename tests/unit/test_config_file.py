@@ -85,6 +85,9 @@ def test_a_flag_displaces_what_it_cannot_stand_beside():
     file = {"target": "gpu-operator", "version": "1", "profile": "seeds"}
     assert combined([file, {"checkout": "/c", "scenarios": ["a"]}]).keys() == {"target", "checkout", "scenarios"}
     assert combined([file, {"target": "reference"}]).keys() == {"target", "profile"}
+    image, binaries = {"image": ["operator=a", "driver=b"]}, {"binaries": "/b"}
+    assert combined([binaries, image]) == image
+    assert combined([image, binaries]) == binaries | {"image": ["driver=b"]}
 
 
 def test_the_schema_is_a_valid_one():
