@@ -3,11 +3,13 @@
 import shlex
 from argparse import Namespace
 from contextlib import suppress
+from itertools import filterfalse
 
 from conformance.cli.catalog import select
-from conformance.clusters.kind.docker import engine_info
+from conformance.clusters.claims import is_held
+from conformance.clusters.kind.docker import claims_folder, engine_info
 from conformance.clusters.providers import attach, sweep_docker
-from conformance.errors import UsageError
+from conformance.errors import Inconclusive, UsageError
 from conformance.faults.undo import recover
 from conformance.fixtures.kept import Kept, kubeconfig_path, require_vacancy, reserve
 from conformance.fixtures.preparation import prepare
@@ -46,6 +48,8 @@ def down(parsed: Namespace) -> int:
     if parsed.all and _docker_answers():
         for claim in sweep_docker():
             print(f"Removed the containers of {claim.name}.")
+        for claim in filterfalse(is_held, claims_folder().iterdir()):
+            raise Inconclusive(f"Docker cannot remove the containers of {claim.name}; restart it, and try again")
     return 0
 
 

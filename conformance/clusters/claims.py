@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from conformance.errors import Inconclusive
+
 PREFIX = "gpu-conformance-cluster-"
 Remove = Callable[[Path], None]
 
@@ -23,11 +25,11 @@ def claim_folder(parent: Path, remove: Remove, mode: int = 0o700) -> tuple[Path,
 
 
 def sweep(parent: Path, remove: Remove) -> list[Path]:
-    """Remove our folders in `parent` that nobody holds, and return them."""
+    """Remove our folders in `parent` that nobody holds, and return them. One that resists is left for next time."""
     removed = []
     with _locked(parent.resolve(), fcntl.LOCK_EX):
         for folder in parent.glob(PREFIX + "*"):
-            with suppress(OSError), _locked(folder, fcntl.LOCK_SH | fcntl.LOCK_NB):
+            with suppress(OSError, Inconclusive), _locked(folder, fcntl.LOCK_SH | fcntl.LOCK_NB):
                 if folder.lstat().st_uid == os.geteuid():
                     remove(folder)
                     removed.append(folder)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,12 @@ from conformance.images.oci import Image
 from conformance.programs.cache import fingerprint, state_root
 
 KEEPER = "conformance.clusters.kind.keeper"
+# runc freezes a cgroup for a moment while it changes it. Killed in that moment, a node on cgroup v1 would never end.
+_THAW = """
+kill -STOP -1
+shopt -s globstar
+for state in /sys/fs/cgroup/freezer/**/freezer.state; do echo THAWED >"$state"; done
+"""
 
 
 def docker(*arguments: str, stdin: str = "", seconds: float = 60) -> str:
@@ -66,5 +73,8 @@ def claims_folder() -> Path:
 
 def remove_claim(claim: Path) -> None:
     if containers := docker("ps", "--all", "--quiet", "--filter", f"name=^{claim.name}").split():
+        for container in containers if engine_info()["CgroupVersion"] == "1" else ():
+            with suppress(Inconclusive):  # it is not running
+                docker("exec", container, "bash", "-c", _THAW)
         docker("rm", "--force", "--volumes", *containers, seconds=120)
     shutil.rmtree(claim)
