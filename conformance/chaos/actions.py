@@ -27,6 +27,30 @@ def restart_driver() -> None:
     _begin("restart_driver", faults.DriverRestart(current().operator))
 
 
+def lose_gpu(gpu: int = 0) -> None:
+    _begin("lose_gpu", faults.GpuLost(current().operator, gpu))
+
+
+def report_xid(xid: int = 79, gpu: int = 0) -> None:
+    _begin("report_xid", faults.XidEvent(current().operator, xid, gpu))
+
+
+def corrupt_memory(gpu: int = 0) -> None:
+    _begin("corrupt_memory", faults.UncorrectableEcc(current().operator, gpu))
+
+
+def fail_nvml_call(call: str, error: int, gpu: int | None = None) -> None:
+    _begin("fail_nvml_call", faults.FailingNvmlCall(current().operator, call, error, gpu))
+
+
+def hang_nvml_call(call: str, gpu: int | None = None) -> None:
+    _begin("hang_nvml_call", faults.HungNvmlCall(current().operator, call, gpu))
+
+
+def mismatch_driver_version() -> None:
+    _begin("mismatch_driver_version", faults.DriverVersionMismatch(current().operator))
+
+
 def kill_container(operand: str) -> None:
     _begin("kill_container", faults.KilledContainer(current().operand(operand)))
 
@@ -71,4 +95,5 @@ def _begin(action: str, fault: faults.Fault) -> None:
 FAULT_ACTIONS = (
     *("unload_module", "remove_gpus", "restart_driver", "kill_container", "delete_pod", "name_missing_secret"),
     *("delete_secret", "collide_ports", "edit_spec", "add_inert_node_label"),
+    *("lose_gpu", "report_xid", "corrupt_memory", "fail_nvml_call", "hang_nvml_call", "mismatch_driver_version"),
 )

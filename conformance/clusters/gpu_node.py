@@ -43,7 +43,7 @@ def with_fake_kernel(runtime_spec: dict[str, Any], inject_driver: bool) -> dict[
 
 def control_kernel(cluster: Cluster, node: str, command: str, stdin: str = "") -> dict[str, Any]:
     """Run a command of `mocks.node.control` and return the node's state afterwards."""
-    program = ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", "mocks.node.control", command]
+    program = ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", "mocks.node.control", *command.split()]
     state: dict[str, Any] = json.loads(cluster.run(node, program, stdin))
     return state
 

@@ -3,6 +3,14 @@
 from conformance.faults.configuration import CollidingPorts, DeletedSecret, InertNodeLabel, MissingSecret, SpecEdit
 from conformance.faults.containers import DeletedPod, KilledContainer
 from conformance.faults.fault import Fault
+from conformance.faults.gpu import (
+    DriverVersionMismatch,
+    FailingNvmlCall,
+    GpuLost,
+    HungNvmlCall,
+    UncorrectableEcc,
+    XidEvent,
+)
 from conformance.faults.hardware import DriverRestart, GpusVanish, ModuleUnloaded
 
 __all__ = [
@@ -10,11 +18,17 @@ __all__ = [
     "DeletedPod",
     "DeletedSecret",
     "DriverRestart",
+    "DriverVersionMismatch",
+    "FailingNvmlCall",
     "Fault",
+    "GpuLost",
     "GpusVanish",
+    "HungNvmlCall",
     "InertNodeLabel",
     "KilledContainer",
     "MissingSecret",
     "ModuleUnloaded",
     "SpecEdit",
+    "UncorrectableEcc",
+    "XidEvent",
 ]

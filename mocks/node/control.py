@@ -16,7 +16,7 @@ def boot(kernel: Kernel) -> None:
     make_device_files(Path("/dev"), [int(gpu["minor"]) for gpu in kernel.gpus])
 
 
-COMMANDS: dict[str, Callable[[Kernel], None]] = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "boot": boot,
     "status": lambda kernel: None,
     "load": Kernel.load,
@@ -25,15 +25,18 @@ COMMANDS: dict[str, Callable[[Kernel], None]] = {
     "release": lambda kernel: kernel.set_held(False),
     "vanish": lambda kernel: kernel.set_vanished(True),
     "reappear": lambda kernel: kernel.set_vanished(False),
+    "inject": lambda kernel: kernel.inject(**json.load(sys.stdin)),
+    "heal": Kernel.heal,
 }
 
 
 def main() -> None:
     os.umask(0o022)
     kernel = Kernel(ON_NODE)
-    COMMANDS[sys.argv[1]](kernel)
+    COMMANDS[sys.argv[1]](kernel, *sys.argv[2:])
     toolkit_ready = os.path.exists("/run/nvidia/validations/toolkit-ready")
-    print(json.dumps({"loaded": kernel.loaded, "gpus": len(kernel.gpus), "toolkit_ready": toolkit_ready}))
+    state = {"loaded": kernel.loaded, "gpus": len(kernel.gpus), "faults": kernel.faults, "toolkit_ready": toolkit_ready}
+    print(json.dumps(state))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What the kernel of a GPU node would know, kept in one state folder.
 
-hardware     the GPU table (see docs/mocks.md)
+hardware     the GPU table, with the rows of the faults in force (see docs/mocks.md)
 proc/        shown to every container as /proc
 sys-module/  shown to every container as /sys/module
 vanished     present while the GPUs are off the bus
@@ -11,6 +11,7 @@ import fcntl
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,11 @@ def make_device_files(folder: Path, minors: Iterable[int]) -> None:
         if not (folder / name).exists():
             os.mknod(folder / name, stat.S_IFCHR, os.makedev(GPU_MAJOR, minor))
             (folder / name).chmod(0o666)
+
+
+def _parsed(lines: list[str], kind: str) -> list[dict[str, str]]:
+    rows = (line.split("\t") for line in lines)
+    return [dict(field.split("=", 1) for field in row[1:]) for row in rows if row[0] == kind]
 
 
 class Kernel:
@@ -76,6 +82,10 @@ class Kernel:
         """The rows of the GPUs that are on the bus now."""
         return self._rows("gpu")
 
+    @property
+    def faults(self) -> list[str]:
+        return sorted({row["cause"] for row in [*self._rows("fault"), *self._rows("event")]})
+
     def load(self, digest: str | None = None) -> None:
         with self._locked():
             if digest is not None:
@@ -104,6 +114,24 @@ class Kernel:
             if self.loaded:
                 self._publish_driver()
 
+    def inject(self, name: str, gpu: int | None, rows: list[dict[str, object]]) -> None:
+        with self._locked():
+            lines = self._hardware()
+            about = {} if gpu is None else {"minor": _parsed(lines, "gpu")[gpu]["minor"]}
+            for row in rows:
+                fields = {"cause": name, "at": time.monotonic_ns(), **about, **row}
+                lines.append("\t".join([str(fields.pop("kind")), *(f"{k}={v}" for k, v in fields.items())]))
+            self._change_hardware(lines)
+
+    def heal(self, name: str) -> None:
+        with self._locked():
+            self._change_hardware([line for line in self._hardware() if f"\tcause={name}\t" not in line])
+
+    def _change_hardware(self, lines: list[str]) -> None:
+        self._write(self.state / "hardware", "".join(line + "\n" for line in lines))
+        if self.loaded:
+            self._publish_driver()
+
     def _publish_driver(self) -> None:
         folder = self._proc / "driver/nvidia"
         folder.mkdir(exist_ok=True)
@@ -111,14 +139,15 @@ class Kernel:
         self._write(folder / "params", "ModifyDeviceFiles: 1\n")
         self._write(folder / "mock-gpus", "".join(line + "\n" for line in self._table()))
 
+    def _hardware(self) -> list[str]:
+        return (self.state / "hardware").read_text().splitlines()
+
     def _table(self) -> list[str]:
-        lines = (self.state / "hardware").read_text().splitlines()
         vanished = (self.state / "vanished").exists()
-        return [line for line in lines if not (vanished and line.startswith("gpu\t"))]
+        return [line for line in self._hardware() if not (vanished and line.startswith("gpu\t"))]
 
     def _rows(self, kind: str) -> list[dict[str, str]]:
-        rows = (line.split("\t") for line in self._table())
-        return [dict(field.split("=", 1) for field in row[1:]) for row in rows if row[0] == kind]
+        return _parsed(self._table(), kind)
 
     def _set_flag(self, name: str, present: bool) -> None:
         if present:

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2, EXIT_NO_DEVICES = 6, EXIT_NO_DRIVER = 9, EXIT_GPU_LOST = 15 };
+enum { EXIT_USAGE = 2, EXIT_NO_DEVICES = 6, EXIT_GPU_LOST = 15 };
 
 static void print_versions(void) {
     char driver[80] = "", nvml[80] = "";
@@ -46,9 +46,10 @@ int main(int argc, char **argv) {
         fputs("This mock nvidia-smi takes no argument, -L or --version.\n", stderr);
         return EXIT_USAGE;
     }
-    if (nvmlInit_v2() != NVML_SUCCESS) {
-        puts("nvidia-smi cannot reach the NVIDIA driver: the kernel module is not loaded.");
-        return EXIT_NO_DRIVER;
+    int result = nvmlInit_v2();
+    if (result != NVML_SUCCESS) {
+        printf("nvidia-smi cannot initialise NVML: %s\n", nvmlErrorString(result));
+        return result < 256 ? result : 255;
     }
     if (!list) print_versions();
     return version ? 0 : print_gpus(!list);

@@ -1,6 +1,7 @@
 """The few NVML calls that the stand-ins make."""
 
 import ctypes
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -32,10 +33,12 @@ class Nvml:
         return [self._gpu(index) for index in range(self._number("nvmlDeviceGetCount_v2"))]
 
     def answering_gpus(self) -> list[Gpu]:
-        try:
-            return self.gpus()
-        except NvmlError:
-            return []
+        answering = []
+        with suppress(NvmlError):
+            for index in range(self._number("nvmlDeviceGetCount_v2")):
+                with suppress(NvmlError):
+                    answering.append(self._gpu(index))
+        return answering
 
     def _gpu(self, index: int) -> Gpu:
         device, memory = ctypes.c_void_p(), (ctypes.c_ulonglong * 3)()

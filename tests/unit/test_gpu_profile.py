@@ -23,6 +23,11 @@ def test_uuids_are_stable_and_differ_between_gpus_and_nodes():
     assert len(set(re.findall(r"uuid=(\S+)", profile.table("one") + profile.table("two")))) == 16
 
 
+@pytest.mark.parametrize("name", ["t4", "l40s", "a100", "h100", "gb200"])
+def test_each_built_in_profile_is_its_gpu(name):
+    assert re.search(rf"\tname=NVIDIA {name.upper()}\b.*\tarchitecture=\d\d?\t", GpuProfile.load(name).table("node"))
+
+
 def test_a_device_overrides_the_defaults(t4_with):
     table = t4_with({"devices": [{"index": 2, "name": "Odd one"}]}).table("node")
     assert re.findall(r"name=([^\t]+)", table) == ["NVIDIA T4", "NVIDIA T4", "Odd one", "NVIDIA T4"]

@@ -1,41 +1,10 @@
 """The mock library, through NVIDIA's own bindings."""
 
-import ctypes
-import subprocess
+import re
+from pathlib import Path
 
 import pynvml
 import pytest
-
-from conformance.clusters.gpu_profile import GpuProfile
-from conformance.images.nvml import driver_files
-from conformance.programs.architecture import Architecture
-from mocks.node.kernel import Kernel
-
-HOST = Architecture.of_host()
-
-
-@pytest.fixture
-def kernel(tmp_path, monkeypatch):
-    kernel = Kernel(tmp_path)
-    kernel.boot(GpuProfile.load("h100").table("node", 2))
-    kernel.load()
-    (tmp_path / "dev").mkdir()
-    for minor in (0, 1):
-        (tmp_path / f"dev/nvidia{minor}").touch()
-    monkeypatch.setenv("MOCK_NVML_ROOT", str(tmp_path))
-    return kernel
-
-
-@pytest.fixture
-def nvml(kernel):
-    ctypes.CDLL(driver_files(HOST) / "usr/lib64/libnvidia-ml.so.1")  # the bindings then find it by its soname
-    pynvml.nvmlInit()
-    yield pynvml
-    pynvml.nvmlShutdown()
-
-
-def nvidia_smi(*arguments):
-    return subprocess.run([driver_files(HOST) / "usr/bin/nvidia-smi", *arguments], capture_output=True, text=True)
 
 
 def test_it_reports_the_profile(nvml):
@@ -45,6 +14,7 @@ def test_it_reports_the_profile(nvml):
     assert nvml.nvmlDeviceGetCount() == 2
     assert nvml.nvmlDeviceGetName(device) == "NVIDIA H100 80GB HBM3"
     assert nvml.nvmlDeviceGetMemoryInfo(device).total == 80 << 30
+    assert nvml.nvmlDeviceGetMemoryInfo(device, nvml.nvmlMemory_v2).free == 80 << 30
     assert nvml.nvmlDeviceGetArchitecture(device) == nvml.NVML_DEVICE_ARCH_HOPPER
     assert nvml.nvmlDeviceGetCudaComputeCapability(device) == (9, 0)
     pci = nvml.nvmlDeviceGetPciInfo(device)
@@ -68,7 +38,7 @@ def test_vanished_gpus_are_lost_until_they_return(nvml, kernel):
     assert nvml.nvmlDeviceGetMinorNumber(device) == 0
 
 
-def test_nothing_works_without_the_module(nvml, kernel):
+def test_nothing_works_without_the_module(nvml, kernel, nvidia_smi):
     kernel.unload()
     with pytest.raises(nvml.NVMLError_DriverNotLoaded):
         nvml.nvmlInit()
@@ -84,7 +54,13 @@ def test_wrong_requests_get_nvmls_errors(nvml):
         nvml.nvmlDeviceGetMigMode(nvml.nvmlDeviceGetHandleByIndex(0))
 
 
-def test_nvidia_smi_lists_what_the_library_reports(nvml, kernel):
+def test_every_call_of_the_bindings_has_a_symbol(library):
+    called = set(re.findall(r"_nvmlGetFunctionPointer\(.(nvml\w+)", Path(pynvml.__file__).read_text()))
+    assert len(called) > 400
+    assert [name for name in called if not hasattr(library, name)] == []
+
+
+def test_nvidia_smi_lists_what_the_library_reports(nvml, kernel, nvidia_smi):
     uuids = [nvml.nvmlDeviceGetUUID(nvml.nvmlDeviceGetHandleByIndex(index)) for index in (0, 1)]
     assert nvidia_smi("-L").stdout.splitlines() == [
         f"GPU {index}: NVIDIA H100 80GB HBM3 (UUID: {uuid})" for index, uuid in enumerate(uuids)
