@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 .PHONY: conformance test test-full test-slow test-kind lint
 
 conformance: .venv/installed
-	$(BIN)/gpu-conformance run --target reference --profile seeds -n 2
+	$(BIN)/gpu-conformance run --target reference --profile seeds,dra -n 2
 
 test: .venv/installed
 	$(PYTEST) -m "not slow and not kind"

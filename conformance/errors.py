@@ -1,4 +1,4 @@
-"""The three ways a run goes wrong, kept apart because each blames someone else."""
+"""The ways a run goes wrong, kept apart because each blames someone else."""
 
 
 class UsageError(Exception):
@@ -11,6 +11,10 @@ class Inconclusive(Exception):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.logs: dict[str, str] = {}  # of a cluster that is gone by the time this is reported
+
+
+class LacksMeans(Exception):
+    """The scenario applies, but this run cannot do what it asks."""
 
 
 class Violation(AssertionError):

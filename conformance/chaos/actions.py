@@ -4,6 +4,7 @@ from typing import Any
 
 from conformance import faults
 from conformance.chaos.session import current
+from conformance.clusters.api import Kind
 from conformance.targets.dra import Ports
 from conformance.targets.setups import DRIVER_SECRET
 
@@ -55,6 +56,14 @@ def kill_container(operand: str) -> None:
     _begin("kill_container", faults.KilledContainer(current().operand(operand)))
 
 
+def terminate_container(operand: str) -> None:
+    _begin("terminate_container", faults.TerminatedContainer(current().operand(operand)))
+
+
+def refuse_writes(operand: str, api_version: str, plural: str) -> None:
+    _begin("refuse_writes", faults.RefusedWrites(current().operand(operand), Kind(plural, api_version, plural)))
+
+
 def delete_pod(operand: str) -> None:
     _begin("delete_pod", faults.DeletedPod(current().operand(operand)))
 
@@ -96,4 +105,5 @@ FAULT_ACTIONS = (
     *("unload_module", "remove_gpus", "restart_driver", "kill_container", "delete_pod", "name_missing_secret"),
     *("delete_secret", "collide_ports", "edit_spec", "add_inert_node_label"),
     *("lose_gpu", "report_xid", "corrupt_memory", "fail_nvml_call", "hang_nvml_call", "mismatch_driver_version"),
+    *("terminate_container", "refuse_writes"),
 )

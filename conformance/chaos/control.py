@@ -8,6 +8,7 @@ from conformance.chaos.experiments import setup_of
 from conformance.chaos.journal import method_problem
 from conformance.chaos.session import active, current
 from conformance.errors import Inconclusive, UsageError
+from conformance.targets.setup_values import values_of
 
 
 def before_experiment_control(context: dict[str, Any], **_: object) -> None:
@@ -15,7 +16,7 @@ def before_experiment_control(context: dict[str, Any], **_: object) -> None:
         needed, installed = setup_of(context), current().operator.setup
     except (UsageError, Inconclusive) as error:
         raise InterruptExecution(str(error)) from error
-    if needed.values() != installed.values():
+    if values_of(needed.on(dra_chart=not installed.has_operator)) != values_of(installed):
         raise InterruptExecution("the cluster has another setup; run `gpu-conformance down`, then `up` with this file")
 
 

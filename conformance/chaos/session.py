@@ -27,6 +27,7 @@ class Session:
         operands = {"driver": operator.driver.operand, "dra-plugins": operator.dra.plugins}
         operands |= {
             "device-plugin": operator.device_plugin,
+            "dra-controller": operator.dra_controller,
             "hostengine": operator.hostengine,
             "exporter": operator.exporter,
         }
@@ -37,7 +38,7 @@ class Session:
     def resource(self, kind: str) -> Resource:
         installed = {each.kind.name: each for each in self.operator.resources}
         if kind not in installed:
-            raise ValueError(f"no {kind} is installed, only {' and '.join(installed)}; change the experiment's setup")
+            raise ValueError(f"no {kind} is installed; change the experiment's setup")
         return installed[kind]
 
     def heal(self, action: str = "") -> None:

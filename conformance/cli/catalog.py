@@ -33,9 +33,10 @@ def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
 def _scenarios(patterns: Sequence[str], profile: str | None) -> list[Case]:
     cases = all_cases()
     profiles = sorted({name for case in cases for name in case.profiles})
-    if profile is not None and profile not in profiles:
-        raise UsageError(f"no profile {profile!r}; use {' or '.join(profiles)}")
-    candidates = [case for case in cases if profile is None or profile in case.profiles]
+    chosen = set() if profile is None else {name.strip() for name in profile.split(",")}
+    for name in chosen.difference(profiles):
+        raise UsageError(f"no profile {name!r}; use {' or '.join(profiles)}")
+    candidates = [case for case in cases if not chosen or chosen.intersection(case.profiles)]
     for pattern in patterns:
         if not any(_matches(case, pattern) for case in cases):
             known = [name for case in cases for name in (case.scenario_id, case.id)]

@@ -18,10 +18,10 @@ def list_scenarios(parsed: Namespace) -> int:
     if parsed.json:
         print(json.dumps(scenarios, indent=2))
         return 0
-    print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<10}CASES")
+    print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<11}CASES")
     for each in scenarios:
         cases = ", ".join(case.partition("/")[2] for case in each["cases"])
-        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<10}{cases}".rstrip())
+        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<11}{cases}".rstrip())
     return 0
 
 

@@ -17,16 +17,16 @@ from conformance.fixtures.rig import Rig
 from conformance.fixtures.settings import Settings, layers_of
 from conformance.programs.cache import announce
 from conformance.reporting.results import printable
-from conformance.targets.setups import NVIDIA_DRIVER
+from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 
 def up(parsed: Namespace) -> int:
-    setups = [case.setup for case in select([parsed.scenario])] if parsed.scenario else [NVIDIA_DRIVER]
-    setup = next((each for each in setups if each.gets_ready), setups[0])
+    setups = [case.setup for case in select([parsed.scenario])] if parsed.scenario else [NVIDIA_DRIVER, DRA]
     settings = Settings.of(layers_of(parsed))
     reserve()
     require_vacancy()
     with prepare(settings) as prepared:
+        setup = min(setups, key=lambda each: (bool(prepared.missing_features(each)), not each.gets_ready))
         if reason := prepared.missing_features(setup) or prepared.missing_means(setup):
             raise UsageError(f"{reason} Name a scenario with another setup.")
         announce(f"starting a cluster ({prepared.provider.name}) and installing {prepared.target.name}")

@@ -61,6 +61,12 @@ class Api:
         """Apply a JSON merge patch, in which None removes a key."""
         return self._json("PATCH", kind.path(namespace, name), change)
 
+    def apply(self, kind: Kind, body: Object) -> Object:
+        """Create or update an object that has no namespace."""
+        path = kind.path(name=body.get("metadata", {}).get("name", "")) + "?fieldManager=gpu-conformance&force=true"
+        answer: Object = json.loads(self._request("PATCH", path, body, media="application/apply-patch+yaml").data)
+        return answer
+
     def delete(self, kind: Kind, namespace: str, name: str) -> None:
         """Delete an object if it exists."""
         try:
@@ -133,11 +139,17 @@ class Api:
         return answer
 
     def _request(
-        self, method: str, path: str, body: Object | None = None, streaming: bool = False, accept: str = "*/*"
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        streaming: bool = False,
+        accept: str = "*/*",
+        media: str = "",
     ) -> urllib3.BaseHTTPResponse:
         settings = self._client.configuration
-        headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
-        headers["Accept"] = accept
+        usual_media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Content-Type": media or usual_media, "Accept": accept}
         headers |= {auth["key"]: auth["value"] for auth in settings.auth_settings().values() if auth["value"]}
         try:
             response: urllib3.BaseHTTPResponse = self._client.rest_client.pool_manager.request(

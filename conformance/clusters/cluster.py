@@ -12,6 +12,8 @@ from conformance.images.oci import Image
 from conformance.programs.architecture import Architecture
 
 MAX_NODES = 16
+# Old charts of the DRA driver use the beta API, and its health checks taint devices.
+OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE = ("resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3"), "DRADeviceTaints"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class ClusterShape:
     gpus_per_node: int
     nodes: int = 1
     real_time: bool = False
+    has_optional_dra_apis: bool = False
+    nvml_mock: str = ""  # the file of NVIDIA's library, if that takes the place of ours
 
 
 class Cluster(Protocol):

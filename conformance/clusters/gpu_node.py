@@ -1,5 +1,6 @@
 """What makes a node a GPU node: its labels, its runtime hook and the commands of its fake kernel."""
 
+import base64
 import json
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from conformance.programs.architecture import Architecture
 OPERATING_SYSTEM = ("ubuntu", "22.04")
 OS_RELEASE = 'ID={}\nVERSION_ID="{}"\nPRETTY_NAME="Mock GPU node"\n'.format(*OPERATING_SYSTEM)
 DRIVER_FILES = f"{CODE}-driver"
+_NVML_MOCK_CONFIG = "MOCK_NVML_CONFIG=/proc/.mock/nvml-mock/config.yaml"
 FEATURE_LABELS = {
     "feature.node.kubernetes.io/pci-10de.present": "true",
     "feature.node.kubernetes.io/system-os_release.ID": OPERATING_SYSTEM[0],
@@ -35,7 +37,9 @@ def with_fake_kernel(runtime_spec: dict[str, Any], inject_driver: bool) -> dict[
     hook = {"path": PYTHON, "args": arguments, "env": [f"PYTHONPATH=/{CODE}"]}
     modules = {"destination": "/sys/module", "type": "bind", "source": "/sys/module", "options": ["rbind", "rprivate"]}
     hooks = runtime_spec.get("hooks", {})
+    process = runtime_spec.get("process", {})
     return runtime_spec | {
+        "process": process | {"env": [*process.get("env", []), _NVML_MOCK_CONFIG]},
         "hooks": hooks | {"createContainer": [*hooks.get("createContainer", []), hook]},
         "mounts": [*runtime_spec["mounts"], modules],
     }
@@ -49,4 +53,9 @@ def control_kernel(cluster: Cluster, node: str, command: str, stdin: str = "") -
 
 
 def boot_gpus(cluster: Cluster, node: str) -> None:
-    control_kernel(cluster, node, "boot", cluster.shape.gpu_profile.table(node, cluster.shape.gpus_per_node))
+    shape = cluster.shape
+    control_kernel(cluster, node, "boot", shape.gpu_profile.table(node, shape.gpus_per_node))
+    if shape.nvml_mock:
+        library = base64.b64encode(Path(shape.nvml_mock).read_bytes()).decode()
+        config = shape.gpu_profile.for_nvml_mock(node, shape.gpus_per_node)
+        control_kernel(cluster, node, "use-nvml-mock", json.dumps({"library": library, "config": config}, default=str))

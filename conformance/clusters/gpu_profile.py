@@ -62,16 +62,30 @@ class GpuProfile:
         rows = [("driver", {"version": version, "nvml": nvml, "cuda": cuda}), *(("gpu", gpu) for gpu in gpus)]
         return "".join("\t".join([kind, *(f"{k}={v}" for k, v in row.items())]) + "\n" for kind, row in rows)
 
+    def for_nvml_mock(self, node: str, count: int) -> dict[str, Any]:
+        """The profile with the identities that the table has."""
+        devices = []
+        for index in range(count):
+            gpu = self._gpu(node, index)
+            identity = {"uuid": gpu["uuid"], "minor_number": gpu["minor"], "pci": {"bus_id": gpu["bus_id"]}}
+            devices.append(merged(self._overrides(index), identity | {"index": index}))
+        return merged({"version": "1.0"} | self.content, {"system": {"num_devices": count}, "devices": devices})
+
+    def uuid(self, node: str, index: int) -> str:
+        return str(self._gpu(node, index)["uuid"])
+
     def _devices(self) -> list[dict[str, Any]]:
         devices = self.content.get("devices") or []
         if not (isinstance(devices, list) and all(isinstance(device, dict) for device in devices)):
             raise UsageError(f"{self.source}: make `devices` a list of mappings")
         return devices
 
+    def _overrides(self, index: int) -> dict[str, Any]:
+        return next((device for at, device in enumerate(self._devices()) if device.get("index", at) == index), {})
+
     def _gpu(self, node: str, index: int) -> dict[str, Any]:
         defaults = self.content.get("device_defaults")
-        own = next((device for at, device in enumerate(self._devices()) if device.get("index", at) == index), {})
-        device = merged(defaults if isinstance(defaults, dict) else {}, own)
+        device = merged(defaults if isinstance(defaults, dict) else {}, self._overrides(index))
         identity = f"{node}/{index}/{self._text(device, 'uuid', '')}"
         return {
             "minor": self._number(device, "minor_number", index),

@@ -1,7 +1,8 @@
 """Ways to break things. Each is a context manager that heals on the way out."""
 
+from conformance.faults.admission import RefusedWrites
 from conformance.faults.configuration import CollidingPorts, DeletedSecret, InertNodeLabel, MissingSecret, SpecEdit
-from conformance.faults.containers import DeletedPod, KilledContainer
+from conformance.faults.containers import DeletedPod, KilledContainer, TerminatedContainer
 from conformance.faults.fault import Fault
 from conformance.faults.gpu import (
     DriverVersionMismatch,
@@ -28,7 +29,9 @@ __all__ = [
     "KilledContainer",
     "MissingSecret",
     "ModuleUnloaded",
+    "RefusedWrites",
     "SpecEdit",
+    "TerminatedContainer",
     "UncorrectableEcc",
     "XidEvent",
 ]

@@ -6,7 +6,7 @@ from conformance.targets.liveness import restart_seconds
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import container_statuses, name_of
 from conformance.targets.setups import NAMESPACE
-from conformance.timeline.checks import Check
+from conformance.timeline.checks import Check, Finding
 
 
 def signal_main_container(operand: Operand, signal: str) -> None:
@@ -28,6 +28,19 @@ class KilledContainer(Fault):
         restarted = self._operand.is_restarted()
         signal_main_container(self._operand, "SIGKILL")
         return restarted
+
+
+class TerminatedContainer(Fault):
+    """It has taken effect once the signal is delivered. What the program makes of it is for the scenario to judge."""
+
+    def __init__(self, operand: Operand) -> None:
+        super().__init__(operand.cluster, operand.timeline, f"the container of {operand.title} gets SIGTERM")
+        self._operand = operand
+
+    def apply(self) -> Check:
+        pods = self._operand.pods(self.timeline.state)
+        signal_main_container(self._operand, "SIGTERM")
+        return Check("the signal is delivered", lambda _: Finding(bool(pods), f"{self._operand.title} has no pod"))
 
 
 class DeletedPod(Fault):

@@ -19,6 +19,7 @@ class Fault(ABC):
         """The steps must also heal an `apply` that got only part of the way. Without any, the cluster heals itself."""
         self.cluster, self.timeline, self.title, self._steps = cluster, timeline, title, list(undo_steps)
         self._record: Object | None = None
+        self._has_ended = False
 
     @abstractmethod
     def apply(self) -> Check:
@@ -30,7 +31,12 @@ class Fault(ABC):
             self._record = None
             self.timeline.catch_up()
 
+    def end(self) -> None:
+        """Heal before the block is over."""
+        self.__exit__(None)
+
     def __enter__(self) -> Self:
+        self._has_ended = False
         self.timeline.note("fault", phase="begin", name=type(self).__name__, title=self.title, undo=self._steps)
         if self._steps:
             self._record = save_record(self.cluster.api, self.title, self._steps)
@@ -43,9 +49,10 @@ class Fault(ABC):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if self.timeline.keeps_faults and (error_type or self.timeline.has_failed):
+        if self._has_ended or (self.timeline.keeps_faults and (error_type or self.timeline.has_failed)):
             return
         # A failure to heal must not hide the failure that is already on its way out.
         with suppress(*([Inconclusive] if error_type else [])), self.timeline.step(f"End of fault: {self.title}"):
             self.revert()
+            self._has_ended = True
             self.timeline.note("fault", phase="end", name=type(self).__name__, title=self.title)

@@ -4,6 +4,7 @@ import json
 import secrets
 
 from conformance.clusters.gpu_node import control_kernel
+from conformance.errors import LacksMeans
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
 from conformance.images.nvml import nvml_calls
@@ -18,7 +19,11 @@ _DOUBLE_BIT_XID = 48
 
 
 class _NvmlFault(Fault):
+    nvml_mock_lacks = ""
+
     def __init__(self, operator: Installation, title: str, gpu: int | None, *rows: Row) -> None:
+        if operator.cluster.shape.nvml_mock and self.nvml_mock_lacks:
+            raise LacksMeans(f"nvml-mock cannot {self.nvml_mock_lacks}; leave out --gpu-backend.")
         count = operator.cluster.shape.gpus_per_node
         if gpu is not None and gpu not in range(count):
             raise ValueError(f"there is no GPU {gpu!r}; give an index from 0 to {count - 1}")
@@ -40,6 +45,8 @@ class GpuLost(_NvmlFault):
 
 
 class XidEvent(_NvmlFault):
+    nvml_mock_lacks = "send an Xid to a program that only waits for events"
+
     def __init__(self, operator: Installation, xid: int = 79, gpu: int = 0) -> None:
         super().__init__(operator, f"GPU {gpu} reports Xid {xid}", gpu, _event(_CRITICAL_XID, _positive(xid, "xid")))
 
@@ -51,18 +58,24 @@ class UncorrectableEcc(_NvmlFault):
 
 
 class FailingNvmlCall(_NvmlFault):
+    nvml_mock_lacks = "fail a chosen call"
+
     def __init__(self, operator: Installation, call: str, error: int, gpu: int | None = None) -> None:
         row = _about(call, gpu) | {"result": _positive(error, "error")}
         super().__init__(operator, f"{call} returns the error {error}", gpu, row)
 
 
 class HungNvmlCall(_NvmlFault):
+    nvml_mock_lacks = "hang a call"
+
     def __init__(self, operator: Installation, call: str, gpu: int | None = None) -> None:
         super().__init__(operator, f"{call} hangs", gpu, _about(call, gpu))
 
 
 class DriverVersionMismatch(_NvmlFault):
     """Programs that have initialised NVML already go on working."""
+
+    nvml_mock_lacks = "report a version mismatch"
 
     def __init__(self, operator: Installation) -> None:
         row = _about("nvmlInit", None) | {"result": _VERSION_MISMATCH}

@@ -36,6 +36,10 @@ def remove_label(node: str, label: str) -> Step:
     return {"do": "label", "node": node, "label": label}
 
 
+def delete_object(kind: Kind, namespace: str, name: str) -> Step:
+    return {"do": "delete", "resource": asdict(kind), "namespace": namespace, "name": name}
+
+
 def command_kernel(nodes: Sequence[str], command: str) -> Step:
     return {"do": "kernel", "nodes": list(nodes), "command": command}
 
@@ -92,6 +96,8 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
                 api.create(SECRET, step["namespace"], step["object"])
         case "label":
             api.patch(NODE, "", step["node"], {"metadata": {"labels": {step["label"]: None}}})
+        case "delete":
+            api.delete(Kind(**step["resource"]), step["namespace"], step["name"])
         case "kernel":
             for node in step["nodes"]:
                 control_kernel(cluster, node, step["command"])

@@ -11,7 +11,7 @@ from conformance.data import data_path
 from conformance.images.oci import REPOSITORY, Image, Layer, assembled, layer
 from conformance.programs.architecture import Architecture
 from conformance.programs.cache import announce, cached
-from conformance.programs.catalog import bytecode_compiler, stand_in_runtime, toolchain, toolchain_program
+from conformance.programs.catalog import GLIBC, bytecode_compiler, image_glibc, stand_in_runtime, toolchain_program
 
 RUNTIME = "opt/mock"
 CODE = "opt/mock-code"
@@ -20,14 +20,21 @@ PAUSE_IMAGE = f"{REPOSITORY}/pause:1"
 
 _LIBRARY = "lib/python3.12"
 _PROGRAMS = (
-    "python3 bash grep sed basename cat chmod chroot cp cut date dirname echo env false head id ln ls mkdir mv "
+    "python3 bash find grep sed basename cat chmod chroot cp cut date dirname echo env false head id ln ls mkdir mv "
     "printf readlink rm sleep sort stat tail tee test timeout touch tr true uname wc"
 )
 _UNUSED = (
     *("test", "tests", "idlelib", "tkinter", "turtledemo", "ensurepip", "lib2to3", "pydoc_data", "venv", "config-*"),
     *("__pycache__", "_test*", "_tkinter*", "_sqlite3*", "_curses*", "_codecs_*", "*.pyx", "*.pxi", "*.h", "*.cpp"),
 )
-_GLIBC_EXTRAS = ("libnss_files.so.2", "libnss_dns.so.2", "libpthread.so.0", "libdl.so.2", "librt.so.1")
+_GLIBC_EXTRAS = (
+    "libnss_files.so.2",
+    "libnss_dns.so.2",
+    "libpthread.so.0",
+    "libdl.so.2",
+    "librt.so.1",
+    "libresolv.so.2",
+)
 
 
 def base_image(
@@ -59,7 +66,7 @@ def _shared_layers(architecture: Architecture) -> list[Layer]:
 
 
 def base_files(architecture: Architecture) -> Path:
-    inputs: list[str | Path] = [stand_in_runtime(architecture).name, toolchain(architecture).name, Path(__file__)]
+    inputs: list[str | Path] = [stand_in_runtime(architecture).name, str(GLIBC), Path(__file__)]
     return cached("base", inputs, lambda root: _assemble(root, architecture))
 
 
@@ -78,7 +85,7 @@ def _assemble(root: Path, architecture: Architecture) -> None:
         (root / folder).mkdir(parents=True)
     shutil.copytree(source / _LIBRARY, runtime / _LIBRARY, ignore=shutil.ignore_patterns(*_UNUSED))
     programs = [Path(shutil.copy(source / "bin" / name, runtime / "bin")) for name in _PROGRAMS.split()]
-    glibc = toolchain(architecture) / f"{architecture.machine}-conda-linux-gnu/sysroot/lib64"
+    glibc = image_glibc(architecture)
     extras = [Path(shutil.copy(glibc / name, root / "lib64")) for name in _GLIBC_EXTRAS]
     native = [*programs, *extras, *runtime.rglob("*.so")]
     native += _copy_libraries(native, {glibc: root / "lib64", source / "lib": runtime / "lib"}, architecture)

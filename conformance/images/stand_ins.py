@@ -10,7 +10,13 @@ from conformance.images.oci import Image, layer
 from conformance.programs.architecture import Architecture
 
 _ALL_GPUS = {"NVIDIA_VISIBLE_DEVICES": "all"}
-_LSMOD = "#!/bin/sh\necho 'Module Size Used by'\ncut -d' ' -f1-3 /proc/modules\n"
+_HELPERS = {  # what charts and real programs expect to find beside them
+    "usr/bin/lsmod": "#!/bin/sh\necho 'Module Size Used by'\ncut -d' ' -f1-3 /proc/modules\n",
+    "usr/bin/mount": "#!/bin/sh\necho 'this image cannot mount' >&2\nexit 1\n",  # looked up at start, but not run
+    "usr/bin/kubelet-plugin-prestart.sh": "#!/bin/sh\n",
+    "usr/bin/nvidia-cdi-hook": launcher("mocks.node.cdi_hook"),
+    "usr/bin/vectorAdd": "#!/bin/sh\nexec nvidia-smi -L\n",
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,11 @@ _RECIPES = {
 }
 
 
-def stand_in_image(role: str, reference: str, architecture: Architecture) -> Image:
+def stand_in_image(
+    role: str, reference: str, architecture: Architecture, real_files: Mapping[str, Path | str] = {}
+) -> Image:
     recipe = _RECIPES[role]
     files: dict[str, Path | str] = {"usr": driver_files(architecture) / "usr"} if role == "driver" else {}
     files |= {f"usr/bin/{name}": launcher(f"mocks.operands.{module}") for name, module in recipe.programs.items()}
-    files["usr/bin/lsmod"] = _LSMOD
+    files |= {**_HELPERS, **real_files}
     return base_image(reference, architecture, layer(role, files), [*recipe.programs][:1], recipe.environment)

@@ -12,6 +12,7 @@ from conformance.programs.conda import conda_environment
 from conformance.programs.debian import debian_packages
 
 KUBERNETES_VERSION = "1.34.3"
+GLIBC = 34  # the minor version in our images
 _PYTHON = "python==3.12.15"
 _CRANE = "crane==0.21.6"
 
@@ -52,8 +53,15 @@ def toolchain_program(architecture: Architecture, name: str) -> Path:
     return toolchain(architecture) / f"bin/{architecture.machine}-conda-linux-gnu-{name}"
 
 
+def image_glibc(architecture: Architecture) -> Path:
+    """New enough for the executables that users build."""
+    version = f"2.{GLIBC}"
+    prefix = conda_environment("glibc", [f"sysroot_{architecture.conda}=={version}"], architecture, version)
+    return prefix / f"{architecture.machine}-conda-linux-gnu/sysroot/lib64"
+
+
 def stand_in_runtime(architecture: Architecture) -> Path:
-    shell = ["bash==5.2.37", "coreutils==9.11", "grep==3.12", "sed==4.10"]
+    shell = ["bash==5.2.37", "coreutils==9.11", "findutils==4.10.0", "grep==3.12", "sed==4.10"]
     return conda_environment("runtime", [_PYTHON, "grpcio==1.80.0", "protobuf==6.33.5", *shell], architecture)
 
 

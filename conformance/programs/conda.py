@@ -11,15 +11,17 @@ from conformance.errors import UsageError
 from conformance.programs.architecture import Architecture
 from conformance.programs.cache import announce, cache_root, cached
 
-_IN_OUR_IMAGES = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+_IN_OUR_IMAGES = {"__unix": "0", "__linux": "4.18"}
 
 
-def conda_environment(name: str, specs: Sequence[str], architecture: Architecture | None = None) -> Path:
+def conda_environment(
+    name: str, specs: Sequence[str], architecture: Architecture | None = None, glibc: str = "2.28"
+) -> Path:
     """Return a prefix with `specs`, such as `runc==1.4.1`: for the host, or for Linux on `architecture`."""
 
     def install(prefix: Path) -> None:
         try:
-            asyncio.run(_install(name, specs, prefix, architecture))
+            asyncio.run(_install(name, specs, prefix, architecture, glibc))
         except Exception as error:  # rattler's errors share no base class
             reason = " ".join(str(error).split())[:300]
             raise UsageError(
@@ -30,7 +32,9 @@ def conda_environment(name: str, specs: Sequence[str], architecture: Architectur
     return cached(name, [*specs, architecture.conda if architecture else "host"], install)
 
 
-async def _install(name: str, specs: Sequence[str], prefix: Path, architecture: Architecture | None) -> None:
+async def _install(
+    name: str, specs: Sequence[str], prefix: Path, architecture: Architecture | None, glibc: str
+) -> None:
     import rattler  # slow to import, and not needed once the cache is warm
 
     announce(f"fetching {name}: {', '.join(specs)}")
@@ -39,7 +43,7 @@ async def _install(name: str, specs: Sequence[str], prefix: Path, architecture: 
     if architecture:
         system = [
             rattler.GenericVirtualPackage(rattler.PackageName(part), rattler.Version(version), rattler.BuildString("0"))
-            for part, version in _IN_OUR_IMAGES.items()
+            for part, version in (_IN_OUR_IMAGES | {"__glibc": glibc}).items()
         ]
     platforms: Any = [architecture.conda, "noarch"] if architecture else None
     records = await rattler.solve(

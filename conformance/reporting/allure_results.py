@@ -20,7 +20,7 @@ from conformance.reporting.run_folder import TIMELINE, RunFolder
 
 CASE_LABEL = "scenario"
 _STATUSES = {"passed": "passed", "failed": "failed", "inconclusive": "broken"}
-_SELF_CHECK = "Self-check: this result is about the suite's own reference operator, not about NVIDIA's software."
+_SELF_CHECK = "Self-check: this result is about the suite's own operator or stand-ins, not about NVIDIA's software."
 Document = dict[str, Any]
 
 

@@ -1,5 +1,5 @@
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.setups import CLUSTER_POLICY, GPU_CLUSTER, NVIDIA_DRIVER
+from conformance.targets.setups import CLUSTER_POLICY, DRA, NVIDIA_DRIVER
 
 
 @scenario(
@@ -7,13 +7,14 @@ from conformance.targets.setups import CLUSTER_POLICY, GPU_CLUSTER, NVIDIA_DRIVE
     cases={
         "cluster-policy": {"setup": CLUSTER_POLICY},
         "nvidia-driver": {"setup": NVIDIA_DRIVER},
-        "gpu-cluster": {"setup": GPU_CLUSTER},
+        "gpu-cluster": {"setup": DRA},
     },
-    profiles=["seeds"],
+    profiles=["seeds", "dra"],
     judges_install=True,
 )
 def test_installs_and_gets_ready(operator: Installation, timeline: Timeline) -> None:
-    """Each custom resource MUST install and become ready, with its operands really running."""
+    """Each custom resource, or the DRA driver's own chart, MUST install and become ready, with its operands
+    really running."""
     timeline.eventually(operator.is_working, timeline.deadlines.install, unless=operator.operator_crash_loops)
-    with operator.gpu_workload() as sees_its_gpu:
-        timeline.eventually(sees_its_gpu, timeline.deadlines.rollout)
+    with operator.workload() as workload:
+        timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)

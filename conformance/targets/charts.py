@@ -12,9 +12,14 @@ from conformance.errors import UsageError
 from conformance.images.registries import download_error, mirrored
 from conformance.programs.cache import cached
 from conformance.programs.catalog import helm
+from conformance.targets.target import DRA_DRIVER, OPERATOR
 from conformance.yaml_files import read_mapping
 
-PUBLISHED = "https://helm.ngc.nvidia.com/nvidia"
+PUBLISHED = {
+    OPERATOR: "https://helm.ngc.nvidia.com/nvidia",
+    DRA_DRIVER: "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu",
+}
+_NAMES = {OPERATOR: "gpu-operator", DRA_DRIVER: "dra-driver-nvidia-gpu"}
 _MAX_UNPACKED_BYTES = 100 * 1024 * 1024
 
 
@@ -23,16 +28,16 @@ def is_local(source: str) -> bool:
     return "://" not in source and (Path(source).exists() or not re.fullmatch(r"\w[\w.-]*/[\w-]+", source))
 
 
-def obtain_chart(source: str, name: str, version: str, mirrors: Mapping[str, str]) -> Path:
+def obtain_chart(source: str, role: str, version: str, mirrors: Mapping[str, str], option: str = "--chart") -> Path:
     if not is_local(source):
         with tempfile.TemporaryDirectory() as scratch:
-            return _unpacked(_pull(_mirrored_url(source, mirrors), name, version, Path(scratch)), source)
+            return _unpacked(_pull(_mirrored_url(source, mirrors), _NAMES[role], version, Path(scratch)), source)
     if version:
         raise UsageError(f"--version selects from a repository, but --chart {source} is local; leave one out")
     if Path(source).is_file():
         return _unpacked(Path(source), source)
     if not Path(source, "Chart.yaml").is_file():
-        raise UsageError(f"--chart {source} is no chart; give its folder, its archive, or the URL of its repository")
+        raise UsageError(f"{option} {source} is no chart; give its folder, its archive, or the URL of its repository")
     return Path(source)
 
 
@@ -40,12 +45,17 @@ def version_of(chart: Path) -> str:
     return str(read_mapping(chart / "Chart.yaml").get("version", ""))
 
 
-def own_operator_image(chart: Path) -> str:
-    operator = read_mapping(chart / "values.yaml").get("operator") or {}
-    version = operator.get("version") or read_mapping(chart / "Chart.yaml").get("appVersion")
-    if not (operator.get("repository") and operator.get("image") and version):
-        raise UsageError("the chart names no image of the operator; add --image operator=REF")
-    return f"{operator['repository']}/{operator['image']}:{version}"
+def own_image(chart: Path, role: str) -> str:
+    values, version = read_mapping(chart / "values.yaml"), read_mapping(chart / "Chart.yaml").get("appVersion")
+    if role == OPERATOR:
+        image = values.get("operator") or {}
+        name, tag = [image.get("repository"), image.get("image")], image.get("version") or version
+    else:
+        image = values.get("image") or {}
+        name, tag = [image.get("repository")], image.get("tag") or (version and f"v{version}")
+    if not (all(name) and tag):
+        raise UsageError(f"the chart names no image of the {role}; add --image {role}=REF")
+    return f"{'/'.join(map(str, name))}:{tag}"
 
 
 def _mirrored_url(url: str, mirrors: Mapping[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""NVIDIA's GPU Operator, from a checkout and the executables that the user built from it."""
+"""NVIDIA's software, from checkouts and the executables that the user built from them."""
 
 import shutil
 import subprocess
@@ -6,24 +6,39 @@ from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.images.base import base_image
-from conformance.images.executables import require_runnable
+from conformance.images.executables import program_files
 from conformance.images.oci import Image, layer
+from conformance.images.stand_ins import stand_in_image
 from conformance.programs.architecture import Architecture
-from conformance.targets.target import OPERATOR, reference_for
+from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN
+from conformance.targets.target import DRA_DRIVER, OPERATOR, reference_for
 
-_CHART = "deployments/gpu-operator"
-_FOLDERS = {"opt/gpu-operator": "assets", "opt/gpu-operator/manifests": "manifests"}
+_OPERATOR_CHART = "deployments/gpu-operator"
 _HOOK_PROGRAMS = ("manage-crds", "cleanup-gpuclusters")
+REPLACING = {  # the executables that take a stand-in's place
+    "validator": ("nvidia-validator",),
+    "device-plugin": ("nvidia-device-plugin",),
+    DRA_DRIVER: (DRA_PLUGIN, "compute-domain-kubelet-plugin", DRA_CONTROLLER),
+}
+_FROM_CHECKOUT = {
+    OPERATOR: {"opt/gpu-operator": "assets", "opt/gpu-operator/manifests": "manifests"},
+    "validator": {"opt/validator/manifests": "validator/manifests"},
+    DRA_DRIVER: {"templates": "templates", "usr/bin/kubelet-plugin-prestart.sh": "hack/kubelet-plugin-prestart.sh"},
+}
 
 
-def chart_in(checkout: Path) -> Path:
-    remedy = "give the root of a NVIDIA/gpu-operator checkout"
+def chart_in(checkout: Path, role: str, option: str = "--checkout") -> Path:
+    if role == OPERATOR:
+        project, chart, other = "NVIDIA/gpu-operator", _OPERATOR_CHART, "assets"
+    else:
+        project, chart, other = "kubernetes-sigs/dra-driver-nvidia-gpu", "deployments/helm/*dra-driver*", "templates"
+    remedy = f"give the root of a {project} checkout"
     if not checkout.is_dir():
-        raise UsageError(f"--checkout {checkout} is not a folder; {remedy}")
-    for needed in (f"{_CHART}/Chart.yaml", "assets"):
-        if not (checkout / needed).exists():
-            raise UsageError(f"--checkout {checkout} has no {needed}; {remedy}")
-    return checkout / _CHART
+        raise UsageError(f"{option} {checkout} is not a folder; {remedy}")
+    for needed in (f"{chart}/Chart.yaml", other):
+        if not any(checkout.glob(needed)):
+            raise UsageError(f"{option} {checkout} has no {needed}; {remedy}")
+    return min(checkout.glob(f"{chart}/Chart.yaml")).parent
 
 
 def operator_image(checkout: Path, binaries: Path, architecture: Architecture) -> Image:
@@ -31,13 +46,16 @@ def operator_image(checkout: Path, binaries: Path, architecture: Architecture) -
     if not operator.is_file():
         raise UsageError(f"--binaries {binaries} has no gpu-operator; give the folder that holds the built executable")
     programs = [operator, *(binaries / name for name in _HOOK_PROGRAMS if (binaries / name).is_file())]
-    for program in programs:
-        require_runnable(program, architecture)
-    files: dict[str, Path | str] = {f"usr/bin/{program.name}": program for program in programs}
-    files |= {inside: checkout / source for inside, source in _FOLDERS.items() if (checkout / source).is_dir()}
-    files |= {f"opt/gpu-operator/{crd.name}": crd for crd in sorted(checkout.glob(f"{_CHART}/**/crds/*.yaml"))}
+    files = program_files(programs, architecture) | _checked_out(OPERATOR, checkout)
+    files |= {f"opt/gpu-operator/{crd.name}": crd for crd in sorted(checkout.glob(f"{_OPERATOR_CHART}/**/crds/*.yaml"))}
     own, environment = layer("gpu-operator", files), {"NVIDIA_VISIBLE_DEVICES": "void"}
     return base_image(reference_for(OPERATOR), architecture, own, ["gpu-operator"], environment, user="1000:1000")
+
+
+def operand_image(role: str, programs: list[Path], checkout: Path | None, architecture: Architecture) -> Image:
+    """The stand-in's image, with real programs in the place of its own."""
+    files = program_files(programs, architecture) | (_checked_out(role, checkout) if checkout and programs else {})
+    return stand_in_image(role, reference_for(role), architecture, files)
 
 
 def revision_of(checkout: Path) -> str:
@@ -45,3 +63,8 @@ def revision_of(checkout: Path) -> str:
         return ""
     command = ["git", "-C", str(checkout), "describe", "--always", "--exclude=*", "--abbrev=12", "--dirty"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def _checked_out(role: str, checkout: Path) -> dict[str, Path | str]:
+    sources = {inside: checkout / source for inside, source in _FROM_CHECKOUT.get(role, {}).items()}
+    return {inside: source for inside, source in sources.items() if source.exists()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from conformance.clusters.api import Object
-from conformance.targets.operand import Operand
+from conformance.targets.dra_operands import Plugins
 from conformance.targets.resources import Resource
 from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, Finding
@@ -49,7 +49,7 @@ class Ports:
 
 
 class GpuCluster(Resource):
-    def __init__(self, plugins: Operand) -> None:
+    def __init__(self, plugins: Plugins) -> None:
         super().__init__(Feature.GPU_CLUSTER, plugins.cluster, plugins.timeline)
         self.plugins = plugins
 

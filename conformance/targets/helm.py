@@ -17,6 +17,7 @@ from conformance.targets.target import Target, chart_values
 
 _RELEASE = "gpu-operator"
 _DEFINITION = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions")
+_FIXED_SELECTOR = re.compile(r'(\w+)\.apps "([^"]+)" is invalid: spec\.selector: .*?field is immutable')
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CLUSTER_TROUBLE = re.compile(r"did not answer|unreachable|connection re|etcdserver|[Tt]imeout|unable to handle|: EOF")
 
@@ -28,17 +29,27 @@ def check_chart(target: Target, setup: Setup) -> None:
 
 
 def install_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
-    options = ["--kubeconfig", str(cluster.kubeconfig), "--skip-crds"]
-    if problem := _define_resources(target, cluster.api) or _helm("install", target, setup, options):
+    _release("install", target, setup, cluster, [])
+
+
+def upgrade_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
+    """The CRDs go first, as in a manual upgrade. So the hooks, which do the same, need run only in a real image."""
+    is_assembled = any(each["source"] == "assembled" for each in target.details["images"].values())
+    _release("upgrade", target, setup, cluster, ["--no-hooks"] if is_assembled else [])
+
+
+def _release(action: str, target: Target, setup: Setup, cluster: Cluster, options: list[str]) -> None:
+    options = ["--kubeconfig", str(cluster.kubeconfig), "--skip-crds", *options]
+    if problem := _define_resources(target, cluster.api) or _helm(action, target, setup, options):
         verdict = Inconclusive if _CLUSTER_TROUBLE.search(problem) else Violation
-        raise verdict(f"Expected: the chart installs\nSeen: {problem}")
+        raise verdict(f"Expected: the chart {action}s\nSeen: {problem}")
 
 
 def _define_resources(target: Target, api: Api) -> str:
     """Helm would go on once they are established, which on a busy machine is before it can discover them."""
     try:
         documents = [each for text in target.definitions for each in yaml.load_all(text, _LOADER) if each]
-        names = {api.create(_DEFINITION, "", each)["metadata"]["name"] for each in documents}
+        names = {api.apply(_DEFINITION, each)["metadata"]["name"] for each in documents}
     except (yaml.YAMLError, ApiError) as error:
         return str(error)
     poll("the chart's resources to be served", lambda: names <= api.discovered())
@@ -48,6 +59,13 @@ def _define_resources(target: Target, api: Api) -> str:
 def _helm(action: str, target: Target, setup: Setup, options: list[str]) -> str:
     command = [str(helm()), action, _RELEASE, str(target.chart), "--namespace", NAMESPACE, "--values", "-", *options]
     with tempfile.TemporaryDirectory() as home:
-        values = json.dumps(chart_values(target.user_values, setup), default=str)
+        values = json.dumps(chart_values(target.user_values, setup, target.tag), default=str)
         done = subprocess.run(command, input=values, capture_output=True, text=True, env={"HOME": home})
-    return (" ".join(done.stderr.split())[-600:] or f"Helm exited with {done.returncode}") if done.returncode else ""
+    return (explained(done.stderr) or f"Helm exited with {done.returncode}") if done.returncode else ""
+
+
+def explained(complaint: str) -> str:
+    text = " ".join(complaint.split())
+    if workloads := sorted({f"{kind} {name}" for kind, name in _FIXED_SELECTOR.findall(text)}):
+        return f"it changes the immutable selector of {' and '.join(workloads)}, so users have to uninstall first"
+    return text[-600:]

@@ -1,8 +1,8 @@
-"""One of the operator's DaemonSets, with its pods."""
+"""One of the target's workloads, with its pods."""
 
 from collections.abc import Callable
 
-from conformance.clusters.api import DAEMON_SET, POD, Object
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.clusters.cluster import Cluster
 from conformance.targets.pod_status import (
     container_statuses,
@@ -22,15 +22,26 @@ from conformance.timeline.timeline import Timeline
 class Operand:
     """Checks that speak of "now" compare with the moment at which they were made."""
 
-    def __init__(self, title: str, labels: dict[str, str], cluster: Cluster, timeline: Timeline) -> None:
+    def __init__(
+        self, title: str, labels: dict[str, str], cluster: Cluster, timeline: Timeline, pod_count: int = 0
+    ) -> None:
+        """By default it has a pod on every GPU node."""
         self.title, self.cluster, self.timeline = title, cluster, timeline
-        self._labels = labels
+        self._labels, self._pod_count = labels, pod_count or len(cluster.nodes)
 
     def daemon_sets(self, state: State) -> list[Object]:
         return [each for each in state.all(DAEMON_SET, NAMESPACE) if self._selects(each["spec"]["template"])]
 
     def pods(self, state: State) -> list[Object]:
         return [pod for pod in state.all(POD, NAMESPACE) if self._selects(pod) and not is_terminating(pod)]
+
+    @property
+    def grace_seconds(self) -> float:
+        """As the target asked for it. The pods' own may have been shortened."""
+        templates = [
+            each["spec"]["template"] for kind in (DAEMON_SET, DEPLOYMENT) for each in self.timeline.state.all(kind)
+        ]
+        return float(max(each["spec"]["terminationGracePeriodSeconds"] for each in templates if self._selects(each)))
 
     @property
     def is_running(self) -> Check:
@@ -40,7 +51,7 @@ class Operand:
                 *filter(None, map(pod_problem, pods)),
                 *filter(None, map(rollout_problem, self.daemon_sets(state))),
             ]
-            if len(pods) != len(self.cluster.nodes):
+            if len(pods) != self._pod_count:
                 problems.append(f"{self.title} has {len(pods)} pods for {len(self.cluster.nodes)} GPU nodes")
             return Finding(not problems, problems[0] if problems else f"{self.title} is ready")
 
@@ -123,7 +134,7 @@ class Operand:
     def _on_every_pod(self, expected: str, holds: Callable[[Object], bool], seen: Callable[[Object], str]) -> Check:
         def look(state: State) -> Finding:
             pods = self.pods(state)
-            met = len(pods) == len(self.cluster.nodes) and all(map(holds, pods))
+            met = len(pods) == self._pod_count and all(map(holds, pods))
             return Finding(met, "; ".join(map(seen, pods)) or f"{self.title} has no pod")
 
         return Check(f"{self.title} {expected}", look)

@@ -32,7 +32,7 @@ def pod_problem(pod: Object) -> str:
         return f"{name_of(pod)} is terminating"
     statuses = [*pod["status"].get("initContainerStatuses", []), *container_statuses(pod)]
     if not statuses:
-        return f"{name_of(pod)} is {pod['status'].get('phase')}"
+        return f"{name_of(pod)} is {pod['status'].get('phase')} {pod['status'].get('message', '')}".strip()
     return next((f"{name_of(pod)}: {describe_container(status)}" for status in statuses if not status["ready"]), "")
 
 
@@ -58,3 +58,10 @@ def rollout_problem(daemon_set: Object) -> str:
         if wanted == updated == ready
         else f"{name_of(daemon_set)} has {ready} ready and {updated} updated of {wanted}"
     )
+
+
+def is_current(deployment: Object) -> bool:
+    status = deployment["status"]
+    counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+    is_seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
+    return is_seen and counts == {deployment["spec"]["replicas"]}

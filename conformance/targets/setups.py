@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any
+from typing import Literal
 
 from conformance.clusters.api import Kind
 
 NAMESPACE = "gpu-operator"
 DRIVER_SECRET = "driver-env"
+DRA_PLUGIN, DRA_CONTROLLER = "gpu-kubelet-plugin", "compute-domain-controller"
+
+OWN_LABEL = "team"
+ADDITIONAL_NAMESPACE = "earlier-installation"
+CONTROLLER_SETTINGS = {  # none of them is a default
+    "ADDITIONAL_NAMESPACES": ADDITIONAL_NAMESPACE,
+    "MAX_NODES_PER_IMEX_DOMAIN": "5",
+    "LOG_VERBOSITY_CD_DAEMON": "3",
+    "HTTP_ENDPOINT": ":9321",
+    "METRICS_PATH": "/statistics",
+}
+Variant = Literal["", "configured-controller", "health-checks", "custom-labels", "older-chart"]
 
 
 class Feature(Enum):
@@ -30,33 +42,30 @@ class Setup:
     nodes: int | None = None  # with GPUs; by default as in --nodes
     names_secret: bool = False  # the driver's secretEnv is DRIVER_SECRET from the start
     has_secret: bool = False
+    fits_dra_chart: bool = False  # there it is installed without the features
+    variant: Variant = ""
 
     @property
     def gets_ready(self) -> bool:
         return self.has_secret or not self.names_secret
 
-    def values(self) -> dict[str, Any]:
-        uses_dra = Feature.GPU_CLUSTER in self.features
-        return {
-            "nfd": {"enabled": False},
-            "clusterPolicy": {"deployCR": not uses_dra},
-            "gpuCluster": {"deployCR": uses_dra},
-            "driver": {
-                "enabled": True,
-                "nvidiaDriverCRD": {"enabled": Feature.NVIDIA_DRIVER in self.features, "deployDefaultCR": True},
-                "secretEnv": DRIVER_SECRET if self.names_secret else "",
-            },
-            "toolkit": {"enabled": True},
-            "devicePlugin": {"enabled": True},
-            "dcgm": {"enabled": self.hostengine},
-            "dcgmExporter": {"enabled": True},
-            "draDriver": {"computeDomains": {"enabled": True}},
-        }
+    @property
+    def has_operator(self) -> bool:
+        return bool(self.features)
+
+    @property
+    def uses_dra(self) -> bool:
+        return Feature.GPU_CLUSTER in self.features or not self.has_operator
+
+    def on(self, dra_chart: bool) -> "Setup":
+        """What it comes to on the DRA driver's own chart, or on an operator's."""
+        return replace(self, features=() if dra_chart and self.fits_dra_chart else self.features, fits_dra_chart=False)
 
 
 CLUSTER_POLICY = Setup((Feature.CLUSTER_POLICY,), hostengine=True)
 NVIDIA_DRIVER = Setup((Feature.NVIDIA_DRIVER, Feature.CLUSTER_POLICY))
 GPU_CLUSTER = Setup((Feature.GPU_CLUSTER, Feature.NVIDIA_DRIVER))
+DRA = replace(GPU_CLUSTER, fits_dra_chart=True)
 DRIVER_WITHOUT_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True)
 DRIVER_WITH_ITS_SECRET = replace(DRIVER_WITHOUT_ITS_SECRET, has_secret=True)
 NAMED_SETUPS = {  # for experiments, which are not Python
@@ -64,4 +73,5 @@ NAMED_SETUPS = {  # for experiments, which are not Python
     "nvidia-driver": NVIDIA_DRIVER,
     "nvidia-driver-with-secret": DRIVER_WITH_ITS_SECRET,
     "gpu-cluster": GPU_CLUSTER,
+    "dra": DRA,
 }

@@ -11,12 +11,13 @@ from typing import Any
 from conformance.clusters.gpu_node import OPERATING_SYSTEM
 from conformance.images.oci import REPOSITORY, Image
 from conformance.programs.cache import fingerprint
+from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
 from conformance.targets.setups import Feature, Setup
-from conformance.targets.values import nested
-from conformance.yaml_files import merged
+from conformance.targets.values import nested, unknown
+from conformance.yaml_files import merged, read_mapping
 
-OPERATOR = "operator"
-_TAG = "1.0.0"
+OPERATOR, DRA_DRIVER = "operator", "dra-driver"
+_TAG, OLDER_TAG = "1.0.0", "0.9.0"
 _VALUE_PATHS = {
     OPERATOR: "operator",
     "driver": "driver",
@@ -27,7 +28,7 @@ _VALUE_PATHS = {
     "feature-discovery": "gfd",
     "hostengine": "dcgm",
     "exporter": "dcgmExporter",
-    "dra-driver": "draDriver",
+    DRA_DRIVER: "draDriver",
 }
 ROLES = tuple(_VALUE_PATHS)
 
@@ -39,6 +40,28 @@ class Target:
     images: Mapping[str, Image]  # by role
     user_values: dict[str, Any]
     details: dict[str, Any]  # for results.json
+    tag: str = _TAG  # of the operator's image, or on its own chart of the DRA driver's
+    older: "Target | None" = None  # to upgrade from
+
+    @property
+    def is_dra_chart(self) -> bool:
+        return OPERATOR not in self.images
+
+    @property
+    def all_images(self) -> list[Image]:
+        return [*self.images.values(), *(self.older.all_images if self.older else [])]
+
+    @property
+    def operator_image(self) -> str:
+        return "" if self.is_dra_chart else self.images[OPERATOR].id
+
+    def lacks(self, setup: Setup) -> str:
+        """The resources or chart values that the setup needs and the chart does not know."""
+        missing = [each.kind.name for each in setup.features if each not in self.features]
+        if not setup.has_operator:
+            known = read_mapping(self.chart / "values.yaml")
+            missing += [f"value {path}" for path in unknown(DRA_CHART_VARIANTS.get(setup.variant, {}), known)]
+        return " or ".join(missing)
 
     @property
     def definitions(self) -> list[str]:
@@ -59,15 +82,19 @@ class Target:
         return fingerprint([self.chart, json.dumps(self.user_values, default=str), *others])
 
 
-def reference_for(role: str) -> str:
+def reference_for(role: str, tag: str = _TAG) -> str:
     """Whatever an image was called, this is its name in the cluster."""
     system = f"-{''.join(OPERATING_SYSTEM)}" if role == "driver" else ""  # the operator appends the node's system
-    return f"{REPOSITORY}/{role}:{_TAG}{system}"
+    return f"{REPOSITORY}/{role}:{tag}{system}"
 
 
-def chart_values(user_values: dict[str, Any], setup: Setup) -> dict[str, Any]:
+def chart_values(user_values: dict[str, Any], setup: Setup, tag: str = _TAG) -> dict[str, Any]:
     values = user_values
-    for role, path in _VALUE_PATHS.items():
-        image = {"repository": REPOSITORY, "image": role, "version": _TAG, "imagePullPolicy": "IfNotPresent"}
-        values = merged(values, nested(path.split("."), image))
-    return merged(values, setup.values())
+    if setup.has_operator:
+        for role, path in _VALUE_PATHS.items():
+            image = {"repository": REPOSITORY, "image": role, "imagePullPolicy": "IfNotPresent"}
+            values = merged(values, nested(path.split("."), image | {"version": tag if role == OPERATOR else _TAG}))
+    else:
+        image = {"repository": f"{REPOSITORY}/{DRA_DRIVER}", "tag": tag, "pullPolicy": "IfNotPresent"}
+        values = merged(values, {"image": image})
+    return merged(values, values_of(setup))

@@ -32,6 +32,15 @@ def overridden(wanted: dict[str, Any], final: Any, prefix: str = "") -> Iterator
             yield f"{prefix}{key}"
 
 
+def unknown(wanted: dict[str, Any], defaults: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """The paths that a chart's defaults do not have. An empty mapping takes any key."""
+    for key, value in wanted.items():
+        if key not in defaults:
+            yield f"{prefix}{key}"
+        elif isinstance(value, dict) and isinstance(defaults[key], dict) and defaults[key]:
+            yield from unknown(value, defaults[key], f"{prefix}{key}.")
+
+
 def _assigned(assignment: str) -> dict[str, Any]:
     key, equals, text = assignment.partition("=")
     path = [part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", key)]

@@ -34,7 +34,7 @@ class Recorder:
             self._grown.notify_all()
 
     def watch(self, kinds: Sequence[Kind]) -> None:
-        for kind in kinds:
+        for kind in (each for each in kinds if each not in self._versions):
             listing = self._api.get(kind)
             for item in listing["items"]:
                 self._add_object(kind, "ADDED", item)

@@ -1,6 +1,6 @@
 """What scenarios wait with. Every wait judges each recorded event, not samples."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +74,13 @@ class Timeline:
         """Wait without judging."""
         return not self._await(check, within, None)
 
+    def holds_now(self, check: Check) -> None:
+        with self.step(f"Now: {check.expected}"):
+            self._recorder.catch_up()
+            self._sample(check.sources)
+            if not (finding := check.look(self.state)).holds:
+                self._fail(Violation(f"Expected: {check.expected}\nSeen: {finding.seen}"))
+
     def consistently(self, check: Check, seconds: float | None = None) -> None:
         """`check` must be true now and after every event of the next seconds."""
         seconds = seconds or self.deadlines.steady
@@ -97,6 +104,9 @@ class Timeline:
                 elif self._recorder.now() - changed_at >= self.deadlines.quiet:
                     return Quiet(inputs, self._record.position, state.copy())
             return self._fail(Inconclusive("the controller's inputs never became quiet"))
+
+    def watch(self, kinds: Sequence[Kind]) -> None:
+        self._recorder.watch(kinds)
 
     def written(self, kind: Kind, changed: Object) -> None:
         """Wait until our own write is in the record, so that no later check sees the state before it."""

@@ -1,12 +1,14 @@
 """The node's side of the hardware faults. Every command prints the resulting state as JSON."""
 
+import base64
 import json
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from mocks.node import mounts
+from mocks.node import mounts, nvml_mock
+from mocks.node.driver_root import offer_files
 from mocks.node.kernel import ON_NODE, Kernel, make_device_files
 
 
@@ -16,8 +18,23 @@ def boot(kernel: Kernel) -> None:
     make_device_files(Path("/dev"), [int(gpu["minor"]) for gpu in kernel.gpus])
 
 
+def use_nvml_mock(kernel: Kernel) -> None:
+    request, folder = json.load(sys.stdin), kernel.state / nvml_mock.FOLDER
+    folder.mkdir()
+    (folder / nvml_mock.LIBRARY).write_bytes(base64.b64decode(request["library"]))
+    (folder / nvml_mock.LIBRARY).chmod(0o755)
+    (folder / nvml_mock.CONFIG).write_text(json.dumps(request["config"]))
+
+
+def install(kernel: Kernel, source: str) -> None:
+    offer_files(kernel, Path(source))
+    kernel.load()
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "boot": boot,
+    "install": install,
+    "use-nvml-mock": use_nvml_mock,
     "status": lambda kernel: None,
     "load": Kernel.load,
     "unload": Kernel.unload,

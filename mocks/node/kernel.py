@@ -3,6 +3,7 @@
 hardware     the GPU table, with the rows of the faults in force (see docs/mocks.md)
 proc/        shown to every container as /proc
 sys-module/  shown to every container as /sys/module
+nvml-mock/   NVIDIA's library and its files, if it is the backend
 vanished     present while the GPUs are off the bus
 held         present while a driver that tries to load has to wait
 """
@@ -15,6 +16,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from mocks.node import nvml_mock
 
 ON_NODE = Path("/var/lib/mock-gpu")
 IN_CONTAINER = Path("/proc/.mock")
@@ -138,6 +141,10 @@ class Kernel:
         self._write(folder / "version", f"NVRM version: NVIDIA UNIX Kernel Module  {self.driver_version}\n")
         self._write(folder / "params", "ModifyDeviceFiles: 1\n")
         self._write(folder / "mock-gpus", "".join(line + "\n" for line in self._table()))
+        if (self.state / nvml_mock.FOLDER).exists():
+            gpus, faults, events = (_parsed(self._hardware(), kind) for kind in ("gpu", "fault", "event"))
+            text = nvml_mock.overrides(gpus, faults, events, (self.state / "vanished").exists())
+            self._write(self.state / nvml_mock.FOLDER / nvml_mock.OVERRIDES, text)
 
     def _hardware(self) -> list[str]:
         return (self.state / "hardware").read_text().splitlines()

@@ -18,6 +18,7 @@ from mocks.operands.web import serve_pages
 _API = "/apis/resource.k8s.io/v1"
 _GPU_DRIVER = "gpu.nvidia.com"
 _CDI_KIND = "k8s.gpu.nvidia.com/device"
+_PLUGINS = "/var/lib/kubelet/plugins"
 _SERVING = 1
 
 _PLUGIN_INFO = Message(type=(1, str), name=(2, str), endpoint=(3, str), versions=(4, [str]))
@@ -59,7 +60,7 @@ def serve_kubelet(driver: str, devices: Mapping[str, dict[str, Object]]) -> list
     def unprepare(request: Fields) -> Fields:
         return {"claims": [{"uid": claim["uid"], "outcome": {}} for claim in request.get("claims", [])]}
 
-    endpoint = Path(os.environ["KUBELET_PLUGINS_DIRECTORY_PATH"], driver, "dra.sock")
+    endpoint = Path(os.environ.get("KUBELET_PLUGINS_DIRECTORY_PATH", _PLUGINS), driver, "dra.sock")
     endpoint.parent.mkdir(exist_ok=True)
     info = {"type": "DRAPlugin", "name": driver, "endpoint": str(endpoint), "versions": ["v1.DRAPlugin"]}
     claims = {
@@ -70,7 +71,7 @@ def serve_kubelet(driver: str, devices: Mapping[str, dict[str, Object]]) -> list
         "GetInfo": rpc.unary(EMPTY, _PLUGIN_INFO, lambda _: info),
         "NotifyRegistrationStatus": rpc.unary(EMPTY, EMPTY, lambda _: {}),
     }
-    registrar = Path(os.environ["KUBELET_REGISTRAR_DIRECTORY_PATH"], f"{driver}-reg.sock")
+    registrar = Path(os.environ.get("KUBELET_REGISTRAR_DIRECTORY_PATH", f"{_PLUGINS}_registry"), f"{driver}-reg.sock")
     return [
         rpc.serve(f"unix://{endpoint}", "k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin", claims),
         rpc.serve(f"unix://{registrar}", "pluginregistration.Registration", registration),

@@ -1,27 +1,15 @@
 """`nvidia-driver init`: loads the module and offers the driver's files to the node."""
 
 import os
-import shutil
 from pathlib import Path
 
 from mocks.node import mounts
-from mocks.node.hook import DRIVER_ROOT, LIBRARY, PROGRAM
-from mocks.node.kernel import Kernel, make_device_files
+from mocks.node.driver_root import offer_files
+from mocks.node.hook import DRIVER_ROOT
+from mocks.node.kernel import Kernel
 from mocks.operands.lifetime import exit_on_sigterm, idle, wait_for
 
 _STATUS = Path("/run/nvidia/validations/.driver-daemons-status")
-
-
-def offer_files(kernel: Kernel) -> None:
-    DRIVER_ROOT.mkdir(exist_ok=True)
-    mounts.mount("tmpfs", str(DRIVER_ROOT), "tmpfs")
-    versioned = DRIVER_ROOT / LIBRARY.replace(".so.1", f".so.{kernel.driver_version}")
-    for folder in (versioned.parent, (DRIVER_ROOT / PROGRAM).parent, DRIVER_ROOT / "dev", DRIVER_ROOT / "lib/firmware"):
-        folder.mkdir(parents=True)
-    shutil.copy(f"/{PROGRAM}", DRIVER_ROOT / PROGRAM)
-    shutil.copy(f"/{LIBRARY}", versioned)
-    (DRIVER_ROOT / LIBRARY).symlink_to(versioned.name)
-    make_device_files(DRIVER_ROOT / "dev", [int(gpu["minor"]) for gpu in kernel.gpus])
 
 
 def withdraw(kernel: Kernel) -> None:
@@ -40,7 +28,7 @@ def main() -> None:
         else:
             withdraw(kernel)
             wait_for("the module to build", lambda: not kernel.held)
-            offer_files(kernel)
+            offer_files(kernel, Path("/"))
             kernel.load(digest)
             print(f"loaded driver {kernel.driver_version}")
         _STATUS.write_text("Ready")

@@ -1,6 +1,7 @@
-"""`nvidia-toolkit`. The node already has its `nvidia` runtime, so there is nothing to install."""
+"""`nvidia-toolkit`. The node already has its `nvidia` runtime, so it installs only the CDI hook."""
 
 import os
+import shutil
 import sys
 
 from mocks.node.hook import LIBRARY
@@ -12,6 +13,9 @@ def main() -> None:
     library = os.path.join(os.environ.get("DRIVER_ROOT_CTR_PATH", "/driver-root"), LIBRARY)
     if not os.path.exists(library):
         sys.exit(f"the driver's library is not at {library}")
+    tools = os.path.join(os.environ.get("ROOT", "/usr/local/nvidia"), "toolkit")
+    os.makedirs(tools, exist_ok=True)
+    shutil.copy("/usr/bin/nvidia-cdi-hook", tools)
     print("the nvidia runtime is ready")
     idle()
 

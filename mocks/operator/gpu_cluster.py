@@ -1,12 +1,13 @@
 """The operands of a GPUCluster."""
 
+import sys
 from dataclasses import dataclass
 from itertools import combinations
 
 from mocks.operands.kube import Kube, Object
 from mocks.operator.dcgm import monitoring
-from mocks.operator.pods import container, daemon_set, image, validation
-from mocks.operator.settings import DEFECTS, Refusal
+from mocks.operator.pods import SHARED_LABELS, container, daemon_set, image, validation
+from mocks.operator.settings import DEFECTS, NAMESPACE, OWN_IMAGE, Refusal
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,7 @@ class _Plugin:
 
 _GPUS = _Plugin("gpus", "gpus", "gpu-kubelet-plugin", 51516, 8080)
 _DOMAINS = _Plugin("compute-domains", "computeDomains", "compute-domain-kubelet-plugin", 51515, 8081)
-_PATHS = {
-    "DRIVER_ROOT_CTR_PATH": "/run/nvidia/driver",
-    "KUBELET_PLUGINS_DIRECTORY_PATH": "/var/lib/kubelet/plugins",
-    "KUBELET_REGISTRAR_DIRECTORY_PATH": "/var/lib/kubelet/plugins_registry",
-}
+_PATHS = {"DRIVER_ROOT_CTR_PATH": "/run/nvidia/driver"}
 
 
 def render_gpu_cluster(kube: Kube, resource: Object) -> list[Object]:
@@ -51,8 +48,22 @@ def render_gpu_cluster(kube: Kube, resource: Object) -> list[Object]:
         daemon_set(
             "nvidia-dra-driver-kubelet-plugin", [_container(spec, each) for each in plugins], [validation("driver")]
         ),
+        _controller(spec),
         *monitoring(resource["spec"], "-dra", [validation("driver")], probes_gpus="dra-tcp-liveness" not in DEFECTS),
     ]
+
+
+def _controller(spec: Object) -> Object:
+    name, labels = "nvidia-dra-driver-controller", {"app": "nvidia-dra-driver-controller", **SHARED_LABELS}
+    own = {"OPERATOR_NAMESPACE": NAMESPACE, "IMAGE_NAME": image(spec), "DEFECTS": ",".join(sorted(DEFECTS))}
+    env = [{"name": key, "value": value} for key, value in own.items()]
+    env += spec["computeDomains"].get("controller", {}).get("env", [])
+    command = [sys.executable, "-u", "-m", "mocks.operator.compute_domains"]
+    box = {"name": "compute-domain", "image": OWN_IMAGE, "command": command, "env": env}
+    pod = {"metadata": {"labels": labels}, "spec": {"serviceAccountName": "domains", "containers": [box]}}
+    selector = {"matchLabels": SHARED_LABELS if "shared-selector" in DEFECTS else labels}
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}}
+    return deployment | {"spec": {"selector": selector, "template": pod}}
 
 
 def _refuse_collisions(spec: Object, plugins: list[_Plugin]) -> None:

@@ -19,6 +19,7 @@ _RENDERERS: dict[str, Render] = {
 }
 _COLLECTIONS = {
     "DaemonSet": f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets",
+    "Deployment": f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments",
     "Service": f"/api/v1/namespaces/{NAMESPACE}/services",
     "DeviceClass": "/apis/resource.k8s.io/v1/deviceclasses",
 }
@@ -75,6 +76,7 @@ def label_gpu_nodes(kube: Kube) -> list[Object]:
 def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> None:
     labels = [node["metadata"]["labels"] for node in label_gpu_nodes(kube)]
     daemon_sets = [each["metadata"] for each in kube.get(_COLLECTIONS["DaemonSet"])["items"]]
+    daemon_sets = [each for each in daemon_sets if "ownerReferences" in each]
     for collection, render in _RENDERERS.items():
         for resource in kube.get(collection)["items"]:
             name, uid, generation = (resource["metadata"][key] for key in ("name", "uid", "generation"))

@@ -1,11 +1,14 @@
 """Building blocks of the operands' manifests."""
 
+import json
+import os
 from collections.abc import Mapping, Sequence
 
 from mocks.operands.kube import Object
 from mocks.operator.settings import DEFECTS, VALIDATOR_IMAGE, Refusal
 
 GPU_NODE_LABEL = "nvidia.com/gpu.present"
+SHARED_LABELS = {"app.kubernetes.io/part-of": "reference", **json.loads(os.environ.get("CUSTOM_LABELS", "{}"))}
 MARKERS = "/run/nvidia/validations"
 _HOST_PATHS = {"run-nvidia": "/run/nvidia", "cdi": "/var/run/cdi", "kubelet": "/var/lib/kubelet"}
 _POD_FIELDS = {"NODE_NAME": "spec.nodeName", "OPERATOR_NAMESPACE": "metadata.namespace"}
@@ -58,6 +61,6 @@ def daemon_set(name: str, containers: Sequence[Object], init: Sequence[Object] =
     }
     spec = {
         "selector": {"matchLabels": {"app": name}},
-        "template": {"metadata": {"labels": {"app": name}}, "spec": pod},
+        "template": {"metadata": {"labels": {"app": name, **SHARED_LABELS}}, "spec": pod},
     }
     return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name}, "spec": spec}

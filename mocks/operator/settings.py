@@ -3,6 +3,7 @@
 import os
 
 NAMESPACE = os.environ.get("OPERATOR_NAMESPACE", "")
+OWN_IMAGE = os.environ.get("OWN_IMAGE", "")
 VALIDATOR_IMAGE = os.environ.get("VALIDATOR_IMAGE", "")
 DEFECTS = frozenset(os.environ.get("DEFECTS", "").split(","))
 

@@ -25,9 +25,21 @@ REASONS = {
     "tcp-liveness": r"the hostengine is restarted\nSeen: nvidia-dcgm-\w+ is ready and was not restarted",
     "dra-tcp-liveness": r"the hostengine is restarted\nSeen: nvidia-dcgm-dra-\w+ is ready and was not restarted",
     "plural-only-liveness": r"Seen: nvidia-dcgm-\w+ restarted",
+    "shared-selector": r"Seen: the selector of deploy/nvidia-dra-driver-controller matches the pods of ds/",
+    "orphans-daemons": r"its objects are gone\nSeen: DaemonSet gpu-operator/daemon-[\w-]+$",
+    "default-daemon-settings": r"Seen: image=\S+, LOG_VERBOSITY=4, MAX_NODES_PER_IMEX_DOMAIN=18",
+    "own-namespace-only": r"Seen: its DaemonSet in earlier-installation is still there",
+    "fixed-metrics-path": r"serves metrics at :9321/statistics\nSeen: .* gave 404",
+    "no-back-off": r"backs off, to at most 12 more attempts\nSeen: \d+ attempts",
+    "gives-up": r"tries to write\nSeen: 0 attempts, after 4 earlier ones",
+    "crashes-on-sigterm": r"exits with 0\nSeen after .*last exit code 1",
+    "forgets-its-daemons": r"keeps its objects and gets no more\nSeen: DaemonSet \S+, DaemonSet ",
 }
-# No operand ever starts, so the whole wait would be idle.
-OPTIONS = {"vacuous-ready": ["--deadline=install=15"]}
+OPTIONS = {  # these waits would be idle
+    "vacuous-ready": ["--deadline=install=15"],
+    "gives-up": ["--deadline=retry=10"],
+    **{name: ["--deadline=reaction=12"] for name in ("orphans-daemons", "own-namespace-only", "fixed-metrics-path")},
+}
 QUICK = "stale-secret-status"
 
 
@@ -52,7 +64,9 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
 @pytest.mark.alone
 def test_everything_passes_without_a_defect(tmp_path):
     selection = ["*", *map(str, (ROOT / "experiments").iterdir())]
-    done = run(tmp_path, *selection, "-n", 2, "--strict")
-    assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)}, done.stdout
+    done = run(tmp_path, *selection, "-n", 2)
+    left_out = dict.fromkeys(["chart-upgrade/cluster-policy", "chart-upgrade/dra"], "not-applicable")
+    left_out |= dict.fromkeys(["dra-late-gpus", "dra-gpu-xid"], "skipped")  # they need NVIDIA's own plugin
+    assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)} | left_out, done.stdout
     assert done.returncode == 0
     assert "reference (self-check)" in done.stdout

@@ -13,7 +13,7 @@ from conformance import faults
 @pytest.fixture
 def operator(kernel):
     """Its one node is the kernel of this test."""
-    cluster = SimpleNamespace(nodes=["node"], shape=SimpleNamespace(gpus_per_node=2))
+    cluster = SimpleNamespace(nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, nvml_mock=""))
     cluster.run = lambda node, command, stdin: json.dumps(kernel.inject(**json.loads(stdin)))
     return SimpleNamespace(cluster=cluster, timeline=None)
 
@@ -123,6 +123,19 @@ def test_a_version_mismatch_stops_new_programs_only(nvml, operator, in_force, nv
         assert (refused.returncode, "Driver/library version mismatch" in refused.stdout) == (18, True)
         assert nvml.nvmlDeviceGetCount() == 2
     assert nvidia_smi("-L").returncode == 0
+
+
+def test_nvml_mock_gets_faults_through_its_overrides_file(kernel, operator, in_force):
+    def failures():
+        devices = json.loads((kernel.state / "nvml-mock/overrides.yaml").read_text())["devices"]
+        return {index: device["failure"] for index, device in devices.items()}
+
+    (kernel.state / "nvml-mock").mkdir()
+    with in_force(faults.GpuLost(operator, 1)), in_force(faults.UncorrectableEcc(operator, 0)):
+        assert failures() == {"0": {"mode": "ecc_uncorrectable", "xid": {"code": 48}}, "1": {"mode": "lost"}}
+    assert failures() == {}
+    kernel.set_vanished(True)
+    assert failures() == {index: {"mode": "fallen_off_bus"} for index in "01"}
 
 
 def test_healing_one_fault_leaves_another(nvml, operator, in_force, gpus):

@@ -10,7 +10,7 @@ from conformance.clusters.kind.configuration import kind_configuration
 from conformance.clusters.kind.gpu_image import containerd_files
 from conformance.clusters.kind.node_image import stock_image
 from conformance.errors import UsageError
-from conformance.images.executables import require_runnable
+from conformance.images.executables import program_files
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
 
@@ -70,4 +70,4 @@ def test_a_small_virtual_machine_counts_and_not_its_host(monkeypatch):
 def test_the_mock_driver_is_compiled_for_the_nodes_processor():
     program = driver_files(Architecture.ARM64) / "usr/bin/nvidia-smi"
     with pytest.raises(UsageError, match="built for linux/arm64"):
-        require_runnable(program, Architecture.AMD64)
+        program_files([program], Architecture.AMD64)

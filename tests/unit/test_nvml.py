@@ -9,14 +9,15 @@ import pytest
 
 def test_it_reports_the_profile(nvml):
     device = nvml.nvmlDeviceGetHandleByIndex(1)
-    assert nvml.nvmlSystemGetDriverVersion() == "550.163.01"
-    assert nvml.nvmlSystemGetCudaDriverVersion() == 12040
+    assert nvml.nvmlSystemGetDriverVersion() == "580.65.06"
+    assert nvml.nvmlSystemGetCudaDriverVersion() == 13000
     assert nvml.nvmlDeviceGetCount() == 2
     assert nvml.nvmlDeviceGetName(device) == "NVIDIA H100 80GB HBM3"
     assert nvml.nvmlDeviceGetMemoryInfo(device).total == 80 << 30
     assert nvml.nvmlDeviceGetMemoryInfo(device, nvml.nvmlMemory_v2).free == 80 << 30
     assert nvml.nvmlDeviceGetArchitecture(device) == nvml.NVML_DEVICE_ARCH_HOPPER
     assert nvml.nvmlDeviceGetCudaComputeCapability(device) == (9, 0)
+    assert nvml.nvmlDeviceGetTopologyCommonAncestor(device, device) == nvml.NVML_TOPOLOGY_SYSTEM
     pci = nvml.nvmlDeviceGetPciInfo(device)
     assert (pci.busId, pci.pciDeviceId) == ("00000000:02:00.0", 0x233010DE)
     assert nvml.nvmlDeviceGetIndex(nvml.nvmlDeviceGetHandleByUUID(nvml.nvmlDeviceGetUUID(device))) == 1

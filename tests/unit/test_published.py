@@ -13,7 +13,7 @@ from conformance.images.archives import write_archive
 from conformance.images.oci import assembled, layer
 from conformance.images.registries import mirrored, obtain
 from conformance.programs.architecture import Architecture
-from conformance.targets.charts import PUBLISHED, obtain_chart, own_operator_image
+from conformance.targets.charts import PUBLISHED, obtain_chart, own_image
 from tests.publisher import LOGIN, VERSION, publishing
 
 pytestmark = pytest.mark.xdist_group("published")
@@ -39,7 +39,7 @@ def image():
 
 
 def chart(source, version=VERSION, mirrors=None):
-    return obtain_chart(str(source), "gpu-operator", version, mirrors or {})
+    return obtain_chart(str(source), "operator", version, mirrors or {})
 
 
 def test_a_chart_comes_from_a_folder_an_archive_a_url_a_repository_or_a_registry(publisher):
@@ -50,9 +50,9 @@ def test_a_chart_comes_from_a_folder_an_archive_a_url_a_repository_or_a_registry
         chart(f"http://{publisher.address}/charts"),
         chart(f"http://{LOGIN}@{publisher.address}/private"),
         chart(f"oci://{publisher.address}/charts/gpu-operator"),
-        chart(PUBLISHED, mirrors={PUBLISHED: f"http://{publisher.address}/charts"}),
+        chart(PUBLISHED["operator"], mirrors={PUBLISHED["operator"]: f"http://{publisher.address}/charts"}),
     ]
-    assert set(map(own_operator_image, found)) == {f"registry.invalid/nvidia/gpu-operator:{VERSION}"}
+    assert set(map(own_image, found)) == {f"registry.invalid/nvidia/gpu-operator:{VERSION}"}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from conformance.clusters.cluster import OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE
 from conformance.clusters.embedded.credentials import Authority, token_key_pair, write_private
 from conformance.clusters.embedded.plan import API_PORT, API_SERVICE_ADDRESS, GATEWAY, SERVICE_NETWORK, Service
 
@@ -18,7 +19,7 @@ _COREFILE = f""".:53 {{
 """
 
 
-def configure_control_plane(folder: Path, authority: Authority) -> list[Service]:
+def configure_control_plane(folder: Path, authority: Authority, optional_dra_apis: bool) -> list[Service]:
     for name in ("logs", "etcd"):
         (folder / name).mkdir()
     token_key, token_public_key = token_key_pair()
@@ -34,6 +35,8 @@ def configure_control_plane(folder: Path, authority: Authority) -> list[Service]
     for name, content in files.items():
         write_private(folder / name, content)
     alone = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]
+    dra_gate = [f"--feature-gates={OPTIONAL_DRA_GATE}=true"] if optional_dra_apis else []
+    dra_apis = [f"--runtime-config={api}=true" for api in OPTIONAL_DRA_APIS if optional_dra_apis]
     manager = [
         "--kubeconfig=controller-manager.conf",
         "--root-ca-file=ca.pem",
@@ -41,9 +44,11 @@ def configure_control_plane(folder: Path, authority: Authority) -> list[Service]
     ]
     return [
         Service("etcd", ["etcd", "--data-dir=etcd", "--heartbeat-interval=10", "--election-timeout=100"]),
-        Service("kube-apiserver", ["kube-apiserver", *_api_server_flags()]),
+        Service("kube-apiserver", ["kube-apiserver", *_api_server_flags(), *dra_gate, *dra_apis]),
         Service("kube-controller-manager", ["kube-controller-manager", *manager, *alone], after=API_IS_UP),
-        Service("kube-scheduler", ["kube-scheduler", "--kubeconfig=scheduler.conf", *alone], after=API_IS_UP),
+        Service(
+            "kube-scheduler", ["kube-scheduler", "--kubeconfig=scheduler.conf", *alone, *dra_gate], after=API_IS_UP
+        ),
         Service("coredns", ["coredns", "-conf", "Corefile"], after=API_IS_UP),
     ]
 

@@ -118,7 +118,7 @@ class EmbeddedCluster:
         nodes = [NodePlan(name, number) for number, name in enumerate(self.nodes, start=1)]
         for node in nodes:
             configure_node(self._folder / node.name, node, authority, self.shape.real_time)
-        control_plane = configure_control_plane(self._folder, authority)
+        control_plane = configure_control_plane(self._folder, authority, self.shape.has_optional_dra_apis)
         Plan(self._env["PATH"], self._mounts, control_plane, NODE_SERVICES, nodes).save(self._folder)
         server = f"https://127.0.0.1:{self._lifeline.greeting['port']}"
         write_private(self.kubeconfig, authority.kubeconfig(server, "owner", "system:masters"))

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.cluster import OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE, ClusterShape
 from conformance.clusters.gpu_node import FEATURE_LABELS
 from conformance.clusters.time_compression import BETA_API, QUICK_RESTARTS, policy_api
 from conformance.data import data_path
-from conformance.yaml_files import read_mapping
+from conformance.yaml_files import merged, read_mapping
 
 
 def kind_configuration(shape: ClusterShape, kubernetes: str) -> dict[str, Any]:
@@ -20,6 +20,9 @@ def kind_configuration(shape: ClusterShape, kubernetes: str) -> dict[str, Any]:
         configuration["kubeadmConfigPatches"].append(json.dumps({"kind": "KubeletConfiguration", **QUICK_RESTARTS}))
         if policy_api(kubernetes) == BETA_API:
             configuration |= {"featureGates": {"MutatingAdmissionPolicy": True}, "runtimeConfig": {BETA_API: "true"}}
+    if shape.has_optional_dra_apis:
+        apis = {"featureGates": {OPTIONAL_DRA_GATE: True}, "runtimeConfig": dict.fromkeys(OPTIONAL_DRA_APIS, "true")}
+        configuration = merged(configuration, apis)
     return configuration
 
 

@@ -139,3 +139,11 @@ int nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
     pci->subsystem_id = row_number(row, "subsystem_id");
     return NVML_SUCCESS;
 }
+
+int nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t one, nvmlDevice_t other, unsigned *level) {
+    enum { WHOLE_SYSTEM = 50 };
+    TRY(number(__func__, one, NULL, level));
+    TRY(number(__func__, other, NULL, level));
+    *level = WHOLE_SYSTEM;
+    return NVML_SUCCESS;
+}

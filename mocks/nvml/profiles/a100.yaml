@@ -1,9 +1,9 @@
 version: "1.0"
 system:
-  driver_version: "550.163.01"
-  nvml_version: "12.550.163.01"
-  cuda_version_major: 12
-  cuda_version_minor: 4
+  driver_version: "580.65.06"
+  nvml_version: "13.580.65"
+  cuda_version_major: 13
+  cuda_version_minor: 0
   num_devices: 8
 device_defaults:
   name: NVIDIA A100-SXM4-40GB

@@ -2,6 +2,8 @@
 defects: []
 operator: {}
 validator: {}
+daemonsets:
+  labels: {}
 clusterPolicy: {deployCR: true}
 gpuCluster: {deployCR: false}
 driver:

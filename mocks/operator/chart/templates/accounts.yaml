@@ -5,7 +5,7 @@ rules:
   - {apiGroups: [nvidia.com], resources: ["*"], verbs: [list, patch]}
   - {apiGroups: [""], resources: [nodes, services], verbs: [list, create, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, create, patch]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, create, patch]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,15 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, create, update]}
-{{- range list "gpu-operator" "operands" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reference-domains}
+rules:
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list, patch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get, create, deletecollection]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get, create, deletecollection]}
+{{- range list "gpu-operator" "operands" "domains" }}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -20,6 +20,10 @@ spec:
           env:
             - name: OPERATOR_NAMESPACE
               value: {{ .Release.Namespace }}
+            - name: OWN_IMAGE
+              value: {{ with .Values.operator }}{{ .repository }}/{{ .image }}:{{ .version }}{{ end }}
+            - name: CUSTOM_LABELS
+              value: {{ toJson .Values.daemonsets.labels | quote }}
             - name: VALIDATOR_IMAGE
               value: {{ with .Values.validator }}{{ .repository }}/{{ .image }}:{{ .version }}{{ end }}
             - name: DEFECTS

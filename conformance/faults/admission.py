@@ -1,0 +1,77 @@
+"""An API that refuses one component's writes. An admission policy does it, so no proxy is needed."""
+
+import re
+import secrets
+
+from conformance.clusters.api import ApiError, Kind, Object
+from conformance.errors import Inconclusive
+from conformance.faults.fault import Fault
+from conformance.faults.undo import delete_object
+from conformance.targets.operand import Operand
+from conformance.targets.setups import NAMESPACE
+from conformance.timeline.checks import Check, Finding, Source
+from conformance.timeline.state import State
+
+_POLICY = Kind("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "validatingadmissionpolicies")
+_BINDING = Kind("ValidatingAdmissionPolicyBinding", _POLICY.api_version, "validatingadmissionpolicybindings")
+_CANARY = Kind("ConfigMap", "v1", "configmaps")
+
+
+class RefusedWrites(Fault):
+    def __init__(self, operand: Operand, kind: Kind) -> None:
+        self._operand, self._kind, self._name = operand, kind, f"refused-writes-{secrets.token_hex(4)}"
+        title = f"the API refuses {operand.title} its writes to {kind.plural}"
+        steps = [delete_object(each, "", self._name) for each in (_BINDING, _POLICY)]
+        super().__init__(operand.cluster, operand.timeline, title, *steps)
+        self._canaries = 0
+
+    def apply(self) -> Check:
+        api, metadata = self.cluster.api, {"metadata": {"name": self._name}}
+        api.create(_POLICY, "", metadata | {"spec": self._policy()})
+        api.create(_BINDING, "", metadata | {"spec": {"policyName": self._name, "validationActions": ["Deny"]}})
+
+        def try_canary(_: State) -> bool:
+            try:
+                api.create(_CANARY, NAMESPACE, metadata, dry_run=True)
+            except ApiError as error:
+                self._canaries += error.status == 403
+            return self._canaries > 0
+
+        source = Source(self._name, try_canary)
+        return Check("the policy is in force", lambda state: Finding(state.observations[source.name], "no"), (source,))
+
+    def attempts(self) -> int:
+        """How many writes it has refused, by the API server's own count."""
+        series = rf'^apiserver_validating_admission_policy_check_total\{{.*policy="{self._name}".*\}} (\S+)$'
+        counts = re.findall(series, self.cluster.api.text("/metrics"), re.MULTILINE)
+        if not counts:
+            raise Inconclusive("the API server does not count what its admission policies refuse")
+        return round(sum(map(float, counts))) - self._canaries
+
+    def is_tried_again(self) -> Check:
+        return self._counted("tries to write", least=1, most=float("inf"))
+
+    def is_tried_at_most(self, times: float) -> Check:
+        return self._counted(f"backs off, to at most {times:.0f} more attempts", least=0, most=times)
+
+    def _counted(self, expected: str, least: float, most: float) -> Check:
+        before = self.attempts()
+        source = Source("refused writes", lambda _: {"count": self.attempts()})
+
+        def look(state: State) -> Finding:
+            more = state.observations[source.name].get("count", before) - before
+            return Finding(least <= more <= most, f"{more} attempts, after {before} earlier ones")
+
+        return Check(f"{self._operand.title} {expected}", look, (source,))
+
+    def _policy(self) -> Object:
+        def rule(kind: Kind) -> Object:
+            operations, group = ["CREATE", "UPDATE", "DELETE"], kind.api_version.rpartition("/")[0]
+            return {"apiGroups": [group], "apiVersions": ["*"], "operations": operations, "resources": [kind.plural]}
+
+        pods = self._operand.pods(self.timeline.state)
+        users = [f"system:serviceaccount:{NAMESPACE}:{pod['spec']['serviceAccountName']}" for pod in pods]
+        is_hit = f"request.userInfo.username in {users} && request.resource.resource == '{self._kind.plural}'"
+        is_canary = f"has(request.name) && request.name == '{self._name}'"
+        refusal = {"expression": f"!({is_hit} || {is_canary})", "reason": "Forbidden", "message": "refused by a fault"}
+        return {"matchConstraints": {"resourceRules": [rule(self._kind), rule(_CANARY)]}, "validations": [refusal]}

@@ -1,0 +1,67 @@
+"""Whether each workload's selector keeps to its own pods."""
+
+from collections.abc import Iterator, Mapping
+
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
+from conformance.targets.pod_status import name_of
+from conformance.targets.setups import NAMESPACE
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
+
+
+def selects(selector: Object, labels: Mapping[str, str]) -> bool:
+    def meets(term: Object) -> bool:
+        is_set, is_listed = term["key"] in labels, labels.get(term["key"]) in (term.get("values") or [])
+        return {"In": is_listed, "NotIn": not is_listed, "Exists": is_set, "DoesNotExist": not is_set}[term["operator"]]
+
+    has_labels = selector.get("matchLabels", {}).items() <= labels.items()
+    return has_labels and all(map(meets, selector.get("matchExpressions", [])))
+
+
+def overlaps(state: State) -> Iterator[str]:
+    """Templates count too, because a workload may have no pod on this cluster."""
+    workloads = _workloads(state)
+    for workload in workloads:
+        others = {f"the pods of {_title(each)}": each["spec"]["template"] for each in workloads if each is not workload}
+        strays = [pod for pod in state.all(POD, NAMESPACE) if not _owns(workload, pod)]
+        for title, pod in (others | {f"the pod {name_of(pod)}": pod for pod in strays}).items():
+            if selects(workload["spec"]["selector"], pod["metadata"].get("labels", {})):
+                yield f"the selector of {_title(workload)} matches {title}"
+
+
+def _look(state: State) -> Finding:
+    found = list(overlaps(state))
+    return Finding(not found, "; ".join(found[:4]) or "no overlap")
+
+
+def _count(state: State) -> Finding:
+    pods = state.all(POD, NAMESPACE)
+    running = [each for each in _workloads(state) if any(_owns(each, pod) for pod in pods)]
+    return Finding(len(running) > 1, f"{len(running)} workloads have pods")
+
+
+SELECTORS_ARE_DISJOINT = Check("each selector, and so `kubectl logs`, reaches its own workload's pods only", _look)
+SEVERAL_WORKLOADS_RUN = Check("several workloads have pods", _count)
+
+
+def has_pods_labelled(key: str) -> Check:
+    def look(state: State) -> Finding:
+        found = any(key in each["spec"]["template"]["metadata"].get("labels", {}) for each in _workloads(state))
+        return Finding(found, f"{'some' if found else 'no'} pod template has it")
+
+    return Check(f"the custom label {key} reaches some pods", look)
+
+
+def _workloads(state: State) -> list[Object]:
+    return [*state.all(DEPLOYMENT, NAMESPACE), *state.all(DAEMON_SET, NAMESPACE)]
+
+
+def _title(workload: Object) -> str:
+    return f"{'deploy' if workload['kind'] == DEPLOYMENT.name else 'ds'}/{name_of(workload)}"
+
+
+def _owns(workload: Object, pod: Object) -> bool:
+    revision = pod["metadata"].get("labels", {}).get("pod-template-hash")
+    is_deployment = workload["kind"] == DEPLOYMENT.name
+    owner = ("ReplicaSet", f"{name_of(workload)}-{revision}") if is_deployment else (DAEMON_SET.name, name_of(workload))
+    return any((each["kind"], each["name"]) == owner for each in pod["metadata"].get("ownerReferences", []))
