@@ -29,6 +29,8 @@ def is_local(source: str) -> bool:
 
 
 def obtain_chart(source: str, role: str, version: str, mirrors: Mapping[str, str], option: str = "--chart") -> Path:
+    if source == PUBLISHED[DRA_DRIVER]:
+        version = version.removeprefix("v")  # its images and git tags have one, but not its charts
     if not is_local(source):
         with tempfile.TemporaryDirectory() as scratch:
             return _unpacked(_pull(_mirrored_url(source, mirrors), _NAMES[role], version, Path(scratch)), source)

@@ -50,7 +50,7 @@ def loop(tmp_path_factory):
     loop = Loop(tmp_path_factory.mktemp("loop"))
     with publishing(tmp_path_factory.mktemp("published")) as publisher:
         publisher.publish_image(operator_image("no-secret-retry"), f"nvidia/gpu-operator:{VERSION}")
-        mirrors = {PUBLISHED: f"http://{publisher.address}/charts", "registry.invalid": publisher.address}
+        mirrors = {PUBLISHED["operator"]: f"http://{publisher.address}/charts", "registry.invalid": publisher.address}
         options = {"target": "gpu-operator", "version": VERSION, "provider": "embedded", "mirror": mirrors}
         (loop.folder / "config.yaml").write_text(json.dumps(options | {"deadline": {"retry": 8, "quiet": 2}}))
         done = loop("up", "--config=config.yaml")

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.errors import UsageError
+from conformance.fixtures.settings import Settings
 from conformance.images.archives import write_archive
 from conformance.images.oci import assembled, layer
 from conformance.images.registries import mirrored, obtain
@@ -52,7 +53,16 @@ def test_a_chart_comes_from_a_folder_an_archive_a_url_a_repository_or_a_registry
         chart(f"oci://{publisher.address}/charts/gpu-operator"),
         chart(PUBLISHED["operator"], mirrors={PUBLISHED["operator"]: f"http://{publisher.address}/charts"}),
     ]
-    assert set(map(own_image, found)) == {f"registry.invalid/nvidia/gpu-operator:{VERSION}"}
+    assert {own_image(each, "operator") for each in found} == {f"registry.invalid/nvidia/gpu-operator:{VERSION}"}
+
+
+def test_an_older_release_brings_its_own_image(publisher, image):
+    publisher.publish_image(image, f"older/gpu-operator:{VERSION}")
+    mirrors = [f"{PUBLISHED['operator']}=http://{publisher.address}/charts"]
+    mirrors += [f"registry.invalid/nvidia={publisher.address}/older"]
+    target = Settings.of([{"target": "reference", "upgrade-from": VERSION, "mirror": mirrors}]).source.fetch(AMD64)
+    assert target.older.operator_image == image.id != target.operator_image
+    assert target.details["upgrade_from"]["revision"] == VERSION
 
 
 @pytest.mark.parametrize(
