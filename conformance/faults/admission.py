@@ -43,7 +43,10 @@ class RefusedWrites(Fault):
     def attempts(self) -> int:
         """How many writes it has refused, by the API server's own count."""
         series = rf'^apiserver_validating_admission_policy_check_total\{{.*policy="{self._name}".*\}} (\S+)$'
-        counts = re.findall(series, self.cluster.api.text("/metrics"), re.MULTILINE)
+        try:
+            counts = re.findall(series, self.cluster.api.text("/metrics"), re.MULTILINE)
+        except ApiError as error:  # the timeline would record it and go on, and no count looks like no attempt
+            raise Inconclusive(f"the refused writes cannot be counted: {error}") from error
         if not counts:
             raise Inconclusive("the API server does not count what its admission policies refuse")
         return round(sum(map(float, counts))) - self._canaries
@@ -56,10 +59,10 @@ class RefusedWrites(Fault):
 
     def _counted(self, expected: str, least: float, most: float) -> Check:
         before = self.attempts()
-        source = Source("refused writes", lambda _: {"count": self.attempts()})
+        source = Source("refused writes", lambda _: self.attempts())
 
         def look(state: State) -> Finding:
-            more = state.observations[source.name].get("count", before) - before
+            more = state.observations[source.name] - before
             return Finding(least <= more <= most, f"{more} attempts, after {before} earlier ones")
 
         return Check(f"{self._operand.title} {expected}", look, (source,))

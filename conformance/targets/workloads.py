@@ -60,20 +60,23 @@ class Workload:
         return Check(f"{self._title} runs and sees exactly that", look, (self._output,))
 
     def shares_no_gpu_with(self, other: "Workload") -> Check:
+        """It judges what `sees_its_gpus` last read. Reading again could fail, and look like no GPU."""
+
         def look(state: State) -> Finding:
             shared = self._uuids(state) & other._uuids(state)
             return Finding(not shared, f"both see {', '.join(sorted(shared)) or 'no common GPU'}")
 
-        return Check("no GPU is in both pods", look, (self._output, other._output))
+        return Check("no GPU is in both pods", look)
 
     def lacks_gpu(self, index: int) -> Check:
+        """It too judges what `sees_its_gpus` last read."""
         shape = self._cluster.shape
         uuid = shape.gpu_profile.uuid(self._cluster.nodes[0], index)
 
         def look(state: State) -> Finding:
             return Finding(uuid not in self._uuids(state), f"it printed {self._log(state)!r}")
 
-        return Check(f"the pod does not see {uuid}", look, (self._output,))
+        return Check(f"the pod does not see {uuid}", look)
 
     @property
     def is_running(self) -> Check:
