@@ -44,7 +44,7 @@ class Session:
     def heal(self, action: str = "") -> None:
         for entry in reversed(self.faults[:]):
             if action in ("", entry[0]):
-                entry[1].__exit__(None)
+                entry[1].end()
                 self.faults.remove(entry)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from conformance.errors import UsageError
 from conformance.images.executables import require_runnable
 from conformance.images.oci import Image
-from conformance.images.registries import is_archive, mirrored, obtain
+from conformance.images.registries import obtain
 from conformance.programs.architecture import Architecture
 from conformance.programs.cache import cached
 
@@ -23,7 +23,7 @@ def nvml_mock_library(source: str, mirrors: Mapping[str, str], architecture: Arc
     if re.search(r"\.so(\.\d+)*$", source):
         require_runnable(Path(source), architecture)
         return cached("nvml-mock", [Path(source)], lambda folder: _copy(source, folder)) / _NAME
-    image = obtain(source if is_archive(source) else mirrored(source, mirrors), "nvml-mock", architecture)
+    image = obtain(source, "nvml-mock", architecture, mirrors)
     library = cached("nvml-mock", [image.id], lambda folder: _extract(image, source, folder)) / _NAME
     require_runnable(library, architecture)
     return library

@@ -41,13 +41,14 @@ def is_archive(source: str) -> bool:
     return source.startswith(("/", ".")) or source.endswith((".tar", ".tar.gz", ".tgz"))
 
 
-def obtain(source: str, reference: str, architecture: Architecture) -> Image:
+def obtain(source: str, reference: str, architecture: Architecture, mirrors: Mapping[str, str] = {}) -> Image:
     """Give the image in a registry or in a file from `docker save`, under the new name `reference`."""
     if is_archive(source):
         if not Path(source).is_file():
             raise UsageError(f"the image archive {source} does not exist; check the path")
         image = read_archive(Path(source), reference)
     else:
+        source = mirrored(source, mirrors)
         image = read_layout(_pull(source, architecture), reference)
     built_for = "{os}/{architecture}".format_map(json.loads(image.config))
     if built_for != f"linux/{architecture.oci}":

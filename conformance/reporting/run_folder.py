@@ -43,9 +43,6 @@ class RunFolder:
         if not self._expected.exists():
             _write_json(self._expected, [asdict(result) for result in pending])
 
-    def expected_ids(self) -> set[str]:
-        return {result["id"] for result in json.loads(self._expected.read_text())}
-
     def save(self, result: Result) -> None:
         _write_json(self._running / f"{_file_name(result.id)}.result", asdict(result))
 

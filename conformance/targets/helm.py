@@ -61,10 +61,10 @@ def _helm(action: str, target: Target, setup: Setup, options: list[str]) -> str:
     with tempfile.TemporaryDirectory() as home:
         values = json.dumps(chart_values(target.user_values, setup, target.tag), default=str)
         done = subprocess.run(command, input=values, capture_output=True, text=True, env={"HOME": home})
-    return (explained(done.stderr) or f"Helm exited with {done.returncode}") if done.returncode else ""
+    return (_explained(done.stderr) or f"Helm exited with {done.returncode}") if done.returncode else ""
 
 
-def explained(complaint: str) -> str:
+def _explained(complaint: str) -> str:
     text = " ".join(complaint.split())
     if workloads := sorted({f"{kind} {name}" for kind, name in _FIXED_SELECTOR.findall(text)}):
         return f"it changes the immutable selector of {' and '.join(workloads)}, so users have to uninstall first"

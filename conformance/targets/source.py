@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.errors import UsageError
 from conformance.images.oci import Image
-from conformance.images.registries import is_archive, mirrored, obtain
+from conformance.images.registries import obtain
 from conformance.programs.architecture import Architecture
 from conformance.targets import charts, checkout
 from conformance.targets.reference import REFERENCE, known_defects, reference_chart, reference_image
@@ -110,9 +110,7 @@ class TargetSource:
 
     def _image(self, role: str, source: str, architecture: Architecture) -> Image:
         if source:
-            return obtain(
-                source if is_archive(source) else mirrored(source, self.mirrors), reference_for(role), architecture
-            )
+            return obtain(source, reference_for(role), architecture, self.mirrors)
         if role != OPERATOR:
             return checkout.operand_image(role, self._built(role), self._checkout_of(role), architecture)
         if self.is_self_check:
@@ -123,7 +121,7 @@ class TargetSource:
         """A release brings its own image. Any other chart runs the target's, since it may never have had one."""
         role, image = self.main_role, target.images[self.main_role]
         if re.fullmatch(r"v?\d+\.\d+[\w.+-]*", self.upgrade_from) and not self.upgrade_from.endswith((".tgz", ".gz")):
-            is_repository = "://" in self.chart or (self.chart and not charts.is_local(self.chart))
+            is_repository = self.chart and not charts.is_local(self.chart)
             origin = self.chart if is_repository else charts.PUBLISHED[role]
             chart = charts.obtain_chart(origin, role, self.upgrade_from, self.mirrors)
             image = self._image(role, charts.own_image(chart, role), architecture)
