@@ -1,5 +1,7 @@
 """The ways a run goes wrong, kept apart because each blames someone else."""
 
+from collections.abc import Mapping
+
 
 class UsageError(Exception):
     """The user's input or machine is unsuitable. The message is one line and names the remedy."""
@@ -18,4 +20,8 @@ class LacksMeans(Exception):
 
 
 class Violation(AssertionError):
-    """The target behaved wrongly."""
+    """The target behaved wrongly. Each of the `parts` is a result of its own, so that a known one hides no other."""
+
+    def __init__(self, message: str = "", parts: Mapping[str, str] = {}) -> None:
+        super().__init__(message)
+        self.parts = parts

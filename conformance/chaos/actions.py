@@ -6,6 +6,7 @@ from conformance import faults
 from conformance.chaos.session import current
 from conformance.clusters.api import Kind
 from conformance.targets.dra import Ports
+from conformance.targets.inventory import kind_named
 from conformance.targets.setups import DRIVER_SECRET
 
 
@@ -97,6 +98,71 @@ def add_inert_node_label() -> None:
     _begin("add_inert_node_label", faults.InertNodeLabel(current().operator))
 
 
+def pause_container(operand: str) -> None:
+    _begin("pause_container", faults.PausedContainer(current().operand(operand)))
+
+
+def revoke_permission(operand: str, verb: str, api_version: str, plural: str) -> None:
+    kind = Kind(plural, api_version, plural)
+    _begin("revoke_permission", faults.RevokedPermission(current().operand(operand), verb, kind))
+
+
+def delete_object(kind: str, name: str) -> None:
+    _begin("delete_object", faults.DeletedObject(current().operator, kind_named(kind), name))
+
+
+def edit_object(kind: str, name: str, change: dict[str, Any]) -> None:
+    _begin("edit_object", faults.EditedObject(current().operator, kind_named(kind), name, change))
+
+
+def add_driver(name: str, spec: dict[str, Any] | None = None) -> None:
+    _begin("add_driver", faults.ExtraDriver(current().operator, name, spec or {}))
+
+
+def withhold_image(kind: str, block: str = "") -> None:
+    _begin("withhold_image", faults.UnpullableImage(current().resource(kind), block))
+
+
+def slow_driver(seconds: float = 5) -> None:
+    _begin("slow_driver", faults.SlowDriver(current().operator, seconds))
+
+
+def break_driver(crashes: bool = False) -> None:
+    _begin("break_driver", faults.DriverNeverLoads(current().operator, crashes))
+
+
+def block_drain(labels: dict[str, str], namespace: str = "default") -> None:
+    _begin("block_drain", faults.BlockedDrain(current().operator, labels, namespace))
+
+
+def restart_kubelet(node: int = 0) -> None:
+    _begin("restart_kubelet", faults.KubeletRestart(current().operator, node))
+
+
+def reboot_node(node: int = 0) -> None:
+    _begin("reboot_node", faults.NodeReboot(current().operator, node))
+
+
+def cut_off_node(node: int = 0) -> None:
+    _begin("cut_off_node", faults.NodeCutOff(current().operator, node))
+
+
+def taint_node(key: str = "maintenance", effect: str = "NoSchedule", node: int = 0) -> None:
+    _begin("taint_node", faults.TaintedNode(current().operator, key, effect, node))
+
+
+def relabel_node(labels: dict[str, str | None], node: int = 0) -> None:
+    _begin("relabel_node", faults.RelabelledNode(current().operator, labels, node))
+
+
+def remove_node(node: int = 0) -> None:
+    _begin("remove_node", faults.RemovedNode(current().operator, node))
+
+
+def add_node() -> None:
+    _begin("add_node", faults.AddedNode(current().operator))
+
+
 def _begin(action: str, fault: faults.Fault) -> None:
     current().faults.append((action, fault.__enter__()))
 
@@ -105,5 +171,7 @@ FAULT_ACTIONS = (
     *("unload_module", "remove_gpus", "restart_driver", "kill_container", "delete_pod", "name_missing_secret"),
     *("delete_secret", "collide_ports", "edit_spec", "add_inert_node_label"),
     *("lose_gpu", "report_xid", "corrupt_memory", "fail_nvml_call", "hang_nvml_call", "mismatch_driver_version"),
-    *("terminate_container", "refuse_writes"),
+    *("terminate_container", "refuse_writes", "pause_container", "revoke_permission", "delete_object", "edit_object"),
+    *("add_driver", "withhold_image", "slow_driver", "break_driver", "block_drain", "restart_kubelet", "reboot_node"),
+    *("cut_off_node", "taint_node", "relabel_node", "remove_node", "add_node"),
 )

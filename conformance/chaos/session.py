@@ -26,6 +26,7 @@ class Session:
         operator = self.operator
         operands = {"driver": operator.driver.operand, "dra-plugins": operator.dra.plugins}
         operands |= {
+            "controller": operator.controller,
             "device-plugin": operator.device_plugin,
             "dra-controller": operator.dra_controller,
             "hostengine": operator.hostengine,

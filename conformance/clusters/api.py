@@ -22,6 +22,10 @@ class Kind:
     api_version: str
     plural: str
 
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
     def path(self, namespace: str = "", name: str = "") -> str:
         prefix = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
         return "/".join(filter(None, [prefix, namespace and f"namespaces/{namespace}", self.plural, name]))
@@ -34,6 +38,13 @@ SECRET = Kind("Secret", "v1", "secrets")
 SERVICE = Kind("Service", "v1", "services")
 DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets")
 DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments")
+CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps")
+RBAC = "rbac.authorization.k8s.io"
+ROLE, ROLE_BINDING = Kind("Role", f"{RBAC}/v1", "roles"), Kind("RoleBinding", f"{RBAC}/v1", "rolebindings")
+CLUSTER_ROLE = Kind("ClusterRole", f"{RBAC}/v1", "clusterroles")
+CLUSTER_ROLE_BINDING = Kind("ClusterRoleBinding", f"{RBAC}/v1", "clusterrolebindings")
+DEFINITION = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions")
+RESOURCE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims")
 RESOURCE_SLICE = Kind("ResourceSlice", "resource.k8s.io/v1", "resourceslices")
 
 
@@ -52,6 +63,14 @@ class Api:
 
     def get(self, kind: Kind, namespace: str = "", name: str = "") -> Object:
         return self._json("GET", kind.path(namespace, name))
+
+    def find(self, kind: Kind, namespace: str = "", name: str = "") -> Object | None:
+        try:
+            return self.get(kind, namespace, name)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
 
     def create(self, kind: Kind, namespace: str, body: Object, dry_run: bool = False) -> Object:
         path = kind.path(namespace) + ("?dryRun=All" if dry_run else "")
@@ -91,12 +110,17 @@ class Api:
     def watch(self, kind: Kind, since: str) -> Iterator[Object]:
         """Yield the events after a resource version, until the server ends the stream."""
         query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
-        response = self._request("GET", f"{kind.path()}?{query}", streaming=True)
         try:
-            for line in response:
-                yield json.loads(line)
-        except (urllib3.exceptions.HTTPError, json.JSONDecodeError) as error:
+            yield from map(json.loads, self.lines(f"{kind.path()}?{query}"))
+        except json.JSONDecodeError as error:
             raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
+
+    def lines(self, path: str) -> Iterator[bytes]:
+        response = self._request("GET", path, streaming=True)
+        try:
+            yield from response
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"the stream of {path.partition('?')[0]} broke: {error}") from error
         finally:
             response.close()
 

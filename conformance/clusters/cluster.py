@@ -24,6 +24,11 @@ class ClusterShape:
     real_time: bool = False
     has_optional_dra_apis: bool = False
     nvml_mock: str = ""  # the file of NVIDIA's library, if that takes the place of ours
+    spare_nodes: int = 0  # with GPUs too, for scenarios to add
+
+    @property
+    def machines(self) -> int:
+        return self.nodes + self.spare_nodes
 
 
 class Cluster(Protocol):
@@ -31,6 +36,7 @@ class Cluster(Protocol):
     kubeconfig: Path
     api: Api
     nodes: Sequence[str]  # those with GPUs
+    spare_nodes: Sequence[str]
 
     def load_images(self, images: Sequence[Image]) -> None: ...
 
@@ -39,6 +45,9 @@ class Cluster(Protocol):
 
     def own_logs(self) -> dict[str, str]:
         """The last lines from the cluster's own programs, by name."""
+
+    def audit_log(self, offset: int) -> bytes | None:
+        """The API server's audit log from that byte on, if it keeps one."""
 
     def keep(self) -> dict[str, Any]:
         """Let it outlive this process, and return what `attach` needs, as JSON."""

@@ -47,9 +47,17 @@ def with_fake_kernel(runtime_spec: dict[str, Any], inject_driver: bool) -> dict[
 
 def control_kernel(cluster: Cluster, node: str, command: str, stdin: str = "") -> dict[str, Any]:
     """Run a command of `mocks.node.control` and return the node's state afterwards."""
-    program = ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", "mocks.node.control", *command.split()]
-    state: dict[str, Any] = json.loads(cluster.run(node, program, stdin))
+    state: dict[str, Any] = json.loads(cluster.run(node, _mock_program("control", command), stdin))
     return state
+
+
+def control_machine(cluster: Cluster, node: str, command: str) -> str:
+    """Run a command of `mocks.node.machine` and return what it printed."""
+    return cluster.run(node, _mock_program("machine", command)).strip()
+
+
+def _mock_program(module: str, command: str) -> list[str]:
+    return ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", f"mocks.node.{module}", *command.split()]
 
 
 def boot_gpus(cluster: Cluster, node: str) -> None:

@@ -32,7 +32,7 @@ def nodes_are_ready(cluster: Cluster) -> bool:
         for node in cluster.api.get(NODE)["items"]
         if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
     }
-    return ready.issuperset(cluster.nodes)
+    return ready.issuperset([*cluster.nodes, *cluster.spare_nodes])
 
 
 def check_cluster(cluster: Cluster) -> None:

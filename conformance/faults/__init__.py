@@ -1,8 +1,16 @@
 """Ways to break things. Each is a context manager that heals on the way out."""
 
 from conformance.faults.admission import RefusedWrites
-from conformance.faults.configuration import CollidingPorts, DeletedSecret, InertNodeLabel, MissingSecret, SpecEdit
-from conformance.faults.containers import DeletedPod, KilledContainer, TerminatedContainer
+from conformance.faults.budgets import BlockedDrain
+from conformance.faults.configuration import (
+    CollidingPorts,
+    DeletedSecret,
+    InertNodeLabel,
+    MissingSecret,
+    SpecEdit,
+    UnpullableImage,
+)
+from conformance.faults.containers import DeletedPod, KilledContainer, PausedContainer, TerminatedContainer
 from conformance.faults.fault import Fault
 from conformance.faults.gpu import (
     DriverVersionMismatch,
@@ -12,14 +20,31 @@ from conformance.faults.gpu import (
     UncorrectableEcc,
     XidEvent,
 )
-from conformance.faults.hardware import DriverRestart, GpusVanish, ModuleUnloaded
+from conformance.faults.hardware import DriverNeverLoads, DriverRestart, GpusVanish, ModuleUnloaded, SlowDriver
+from conformance.faults.nodes import (
+    AddedNode,
+    KubeletRestart,
+    NodeCutOff,
+    NodeReboot,
+    RelabelledNode,
+    RemovedNode,
+    TaintedNode,
+)
+from conformance.faults.objects import DeletedObject, EditedObject, ExtraDriver
+from conformance.faults.permissions import RevokedPermission
 
 __all__ = [
+    "AddedNode",
+    "BlockedDrain",
     "CollidingPorts",
+    "DeletedObject",
     "DeletedPod",
     "DeletedSecret",
+    "DriverNeverLoads",
     "DriverRestart",
     "DriverVersionMismatch",
+    "EditedObject",
+    "ExtraDriver",
     "FailingNvmlCall",
     "Fault",
     "GpuLost",
@@ -27,11 +52,21 @@ __all__ = [
     "HungNvmlCall",
     "InertNodeLabel",
     "KilledContainer",
+    "KubeletRestart",
     "MissingSecret",
     "ModuleUnloaded",
+    "NodeCutOff",
+    "NodeReboot",
+    "PausedContainer",
     "RefusedWrites",
+    "RelabelledNode",
+    "RemovedNode",
+    "RevokedPermission",
+    "SlowDriver",
     "SpecEdit",
+    "TaintedNode",
     "TerminatedContainer",
     "UncorrectableEcc",
+    "UnpullableImage",
     "XidEvent",
 ]

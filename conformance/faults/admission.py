@@ -3,7 +3,7 @@
 import re
 import secrets
 
-from conformance.clusters.api import ApiError, Kind, Object
+from conformance.clusters.api import CONFIG_MAP, ApiError, Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
@@ -14,10 +14,12 @@ from conformance.timeline.state import State
 
 _POLICY = Kind("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "validatingadmissionpolicies")
 _BINDING = Kind("ValidatingAdmissionPolicyBinding", _POLICY.api_version, "validatingadmissionpolicybindings")
-_CANARY = Kind("ConfigMap", "v1", "configmaps")
+_CANARY = CONFIG_MAP
 
 
 class RefusedWrites(Fault):
+    suspends = ("status-truth/*",)
+
     def __init__(self, operand: Operand, kind: Kind) -> None:
         self._operand, self._kind, self._name = operand, kind, f"refused-writes-{secrets.token_hex(4)}"
         title = f"the API refuses {operand.title} its writes to {kind.plural}"
@@ -69,11 +71,15 @@ class RefusedWrites(Fault):
 
     def _policy(self) -> Object:
         def rule(kind: Kind) -> Object:
-            operations, group = ["CREATE", "UPDATE", "DELETE"], kind.api_version.rpartition("/")[0]
-            return {"apiGroups": [group], "apiVersions": ["*"], "operations": operations, "resources": [kind.plural]}
+            operations = ["CREATE", "UPDATE", "DELETE"]
+            return {
+                "apiGroups": [kind.group],
+                "apiVersions": ["*"],
+                "operations": operations,
+                "resources": [kind.plural],
+            }
 
-        pods = self._operand.pods(self.timeline.state)
-        users = [f"system:serviceaccount:{NAMESPACE}:{pod['spec']['serviceAccountName']}" for pod in pods]
+        users = [f"system:serviceaccount:{NAMESPACE}:{account}" for account in self._operand.accounts]
         is_hit = f"request.userInfo.username in {users} && request.resource.resource == '{self._kind.plural}'"
         is_canary = f"has(request.name) && request.name == '{self._name}'"
         refusal = {"expression": f"!({is_hit} || {is_canary})", "reason": "Forbidden", "message": "refused by a fault"}

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from conformance.clusters.api import NODE, SECRET, Object
+from conformance.clusters.api import NODE, POD, SECRET, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, remove_label, restore_secret, restore_spec
 from conformance.targets.dra import GpuCluster, Ports
 from conformance.targets.driver import NvidiaDriver, create_driver_secret
 from conformance.targets.installation import Installation
+from conformance.targets.pod_status import all_statuses
 from conformance.targets.resources import Resource
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
@@ -27,7 +28,7 @@ class SpecEdit(Fault):
         self._resource.edit(self._change)
 
         def look(state: State) -> Finding:
-            return Finding(_is_applied(self._change, self._resource.spec(state)), "the API dropped part of the change")
+            return Finding(is_applied(self._change, self._resource.spec(state)), "the API dropped part of the change")
 
         return Check(f"{self._resource.kind.name} has the change", look)
 
@@ -35,6 +36,28 @@ class SpecEdit(Fault):
 class CollidingPorts(SpecEdit):
     def __init__(self, dra: GpuCluster, ports: Ports) -> None:
         super().__init__(dra, ports.change(), f"colliding ports, {ports}")
+
+
+class UnpullableImage(SpecEdit):
+    """Gives a block of a resource, such as `dcgmExporter`, a version that does not exist."""
+
+    _VERSION = "0.0.0-unpublished"
+
+    def __init__(self, resource: Resource, block: str = "") -> None:
+        change = {"version": self._VERSION}
+        title = f"the image of {block or resource.kind.name} cannot be pulled"
+        super().__init__(resource, {block: change} if block else change, title)
+
+    @property
+    def fails_a_pod(self) -> Check:
+        def look(state: State) -> Finding:
+            statuses = [each for pod in state.all(POD, NAMESPACE) for each in all_statuses(pod)]
+            waits = [
+                each["state"].get("waiting", {}).get("reason") for each in statuses if self._VERSION in each["image"]
+            ]
+            return Finding(bool({"ErrImagePull", "ImagePullBackOff"} & set(waits)), f"its containers wait for {waits}")
+
+        return Check("a pod fails to pull it", look)
 
 
 class MissingSecret(SpecEdit):
@@ -90,7 +113,7 @@ class InertNodeLabel(Fault):
         return Check(f"{self._node} has the label", look)
 
 
-def _is_applied(change: Any, stored: Any) -> bool:
+def is_applied(change: Any, stored: Any) -> bool:
     if isinstance(change, dict):
-        return all(_is_applied(value, (stored or {}).get(key)) for key, value in change.items())
+        return all(is_applied(value, (stored or {}).get(key)) for key, value in change.items())
     return change is None or change == stored  # a removed field may come back as its default

@@ -1,21 +1,57 @@
-"""Faults that end an operand's containers. The cluster heals them by itself."""
+"""Faults that end or stop an operand's containers."""
+
+from collections.abc import Iterator
 
 from conformance.clusters.api import POD
+from conformance.clusters.gpu_node import control_machine
 from conformance.faults.fault import Fault
+from conformance.faults.undo import command_machine
 from conformance.targets.liveness import restart_seconds
 from conformance.targets.operand import Operand
-from conformance.targets.pod_status import container_statuses, name_of
+from conformance.targets.pod_status import container_statuses, name_of, node_of
 from conformance.targets.setups import NAMESPACE
-from conformance.timeline.checks import Check, Finding
+from conformance.timeline.checks import Check, Finding, Source
+from conformance.timeline.state import State
 
 
 def signal_main_container(operand: Operand, signal: str) -> None:
     """Signal it through the runtime, so that the pod, its hooks and its init containers are not involved."""
+    for node, task in _main_tasks(operand):
+        operand.cluster.run(node, ["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, task])
+
+
+def _main_tasks(operand: Operand) -> Iterator[tuple[str, str]]:
     for pod in operand.pods(operand.timeline.state):
         main = pod["spec"]["containers"][0]["name"]
         status = next(each for each in container_statuses(pod) if each["name"] == main)
-        task = status["containerID"].removeprefix("containerd://")
-        operand.cluster.run(pod["spec"]["nodeName"], ["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, task])
+        yield node_of(pod), status["containerID"].removeprefix("containerd://")
+
+
+class PausedContainer(Fault):
+    """Its main process is stopped. A liveness probe may end it before the fault does."""
+
+    suspends = ("status-truth/*",)
+
+    def __init__(self, operand: Operand) -> None:
+        self._operand, self._tasks = operand, list(_main_tasks(operand))
+        steps = [command_machine(node, f"resume {task}") for node, task in self._tasks]
+        super().__init__(operand.cluster, operand.timeline, f"the container of {operand.title} is paused", *steps)
+
+    def apply(self) -> Check:
+        signal_main_container(self._operand, "SIGSTOP")
+        return self.is_stopped
+
+    @property
+    def is_stopped(self) -> Check:
+        def read(_: State) -> list[str]:
+            return [control_machine(self.cluster, node, f"task-state {task}") for node, task in self._tasks]
+
+        source = Source(f"the processes of {self._operand.title}", read)
+
+        def look(state: State) -> Finding:
+            return Finding(set(state.observations[source.name]) == {"T"}, f"states {state.observations[source.name]}")
+
+        return Check(f"{self._operand.title} is stopped", look, (source,))
 
 
 class KilledContainer(Fault):

@@ -14,6 +14,7 @@ from conformance.timeline.timeline import Timeline
 
 class Fault(ABC):
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
+    suspends: tuple[str, ...] = ()  # globs of INVARIANT/OFFENCE, which a correct target commits under this fault
 
     def __init__(self, cluster: Cluster, timeline: Timeline, title: str, *undo_steps: Step) -> None:
         """The steps must also heal an `apply` that got only part of the way. Without any, the cluster heals itself."""
@@ -37,7 +38,8 @@ class Fault(ABC):
 
     def __enter__(self) -> Self:
         self._has_ended = False
-        self.timeline.note("fault", phase="begin", name=type(self).__name__, title=self.title, undo=self._steps)
+        about = {"name": type(self).__name__, "title": self.title, "undo": self._steps, "suspends": self.suspends}
+        self.timeline.note("fault", phase="begin", **about)
         if self._steps:
             self._record = save_record(self.cluster.api, self.title, self._steps)
         try:

@@ -8,6 +8,8 @@ from conformance.targets.installation import Installation
 from conformance.targets.nodes import nodes_report
 from conformance.timeline.checks import Check
 
+_DAY = 86_400
+
 
 class _KernelFault(Fault):
     def __init__(self, operator: Installation, title: str, breaking: str, healing: str) -> None:
@@ -23,6 +25,8 @@ class _KernelFault(Fault):
 
 
 class ModuleUnloaded(_KernelFault):
+    suspends = ("status-truth/*-without-module", "upgrade-limits/unloaded-in-use")
+
     def __init__(self, operator: Installation) -> None:
         super().__init__(operator, "the nvidia module is unloaded", "unload", "load")
 
@@ -40,8 +44,37 @@ class GpusVanish(_KernelFault):
         return nodes_report(self.cluster, "no GPU is on the bus", gpus=0)
 
 
+class _DriverSetting(_KernelFault):
+    """It applies to drivers that start while it lasts."""
+
+    def __init__(self, operator: Installation, title: str, name: str, value: str) -> None:
+        super().__init__(operator, title, f"set {name} {value}", f"set {name}")
+        self._setting = {name: value}
+
+    def apply(self) -> Check:
+        self._break()
+        return nodes_report(self.cluster, "the nodes will treat the next driver so", **self._setting)
+
+
+class SlowDriver(_DriverSetting):
+    """Meanwhile nvidia-smi works, but the kernel does not list the module."""
+
+    def __init__(self, operator: Installation, seconds: float = 5) -> None:
+        if not (type(seconds) in (int, float) and 0 < seconds < _DAY):
+            raise ValueError(f"seconds is {seconds!r}; make it a number between 0 and {_DAY}")
+        super().__init__(operator, f"a driver takes {seconds:g} s to load", "slow", str(seconds))
+
+
+class DriverNeverLoads(_DriverSetting):
+    def __init__(self, operator: Installation, crashes: bool = False) -> None:
+        title = f"a driver {'crashes' if crashes else 'hangs'} before it loads"
+        super().__init__(operator, title, "broken" if crashes else "held", "yes")
+
+
 class DriverRestart(_KernelFault):
     """Restarts the driver container in its pod. The new one finishes loading the module when the fault ends."""
+
+    suspends = ModuleUnloaded.suspends
 
     def __init__(self, operator: Installation) -> None:
         super().__init__(operator, "the driver container restarts in place", "hold", "release")
@@ -50,5 +83,7 @@ class DriverRestart(_KernelFault):
         driver = self._operator.driver.operand
         restarted = driver.is_restarted()
         self._break()
+        for node in self.cluster.nodes:  # the driver would leave a module that is in use
+            control_kernel(self.cluster, node, "unload")
         signal_main_container(driver, "SIGTERM")
         return restarted & self._is_unloaded()

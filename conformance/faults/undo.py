@@ -9,9 +9,11 @@ from typing import Any
 
 from conformance.clusters.api import NODE, SECRET, Api, ApiError, Kind, Object
 from conformance.clusters.cluster import Cluster
-from conformance.clusters.gpu_node import control_kernel
+from conformance.clusters.gpu_node import control_kernel, control_machine
+from conformance.clusters.polling import poll
 from conformance.errors import UsageError
-from conformance.targets.pod_status import name_of
+from conformance.targets.nodes import remove_node
+from conformance.targets.pod_status import is_terminating, name_of
 from conformance.timeline.state import version_of
 
 FORMAT = 1
@@ -42,6 +44,39 @@ def delete_object(kind: Kind, namespace: str, name: str) -> Step:
 
 def command_kernel(nodes: Sequence[str], command: str) -> Step:
     return {"do": "kernel", "nodes": list(nodes), "command": command}
+
+
+def command_machine(node: str, command: str) -> Step:
+    return {"do": "machine", "node": node, "command": command}
+
+
+def remove_node_again(node: str) -> Step:
+    return {"do": "node", "node": node}
+
+
+def remove_taint(node: str, taint: Object) -> Step:
+    return {"do": "taint", "node": node, "taint": taint}
+
+
+def patch_object(kind: Kind, namespace: str, name: str, change: Object) -> Step:
+    return {"do": "patch", "resource": asdict(kind), "namespace": namespace, "name": name, "change": change}
+
+
+def recreate_object(kind: Kind, stored: Object) -> Step:
+    kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
+    metadata = {key: stored["metadata"][key] for key in kept if key in stored["metadata"]}
+    content = {key: value for key, value in stored.items() if key != "status"}
+    return {"do": "create", "resource": asdict(kind), "object": content | {"metadata": metadata}}
+
+
+def reversal(change: Object, before: Object) -> Object:
+    """The JSON merge patch that takes `change` back."""
+    return {
+        key: reversal(value, before[key])
+        if isinstance(value, dict) and isinstance(before.get(key), dict)
+        else before.get(key)
+        for key, value in change.items()
+    }
 
 
 def save_record(api: Api, title: str, steps: Sequence[Step]) -> Object:
@@ -101,3 +136,29 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
         case "kernel":
             for node in step["nodes"]:
                 control_kernel(cluster, node, step["command"])
+        case "machine":
+            control_machine(cluster, step["node"], step["command"])
+        case "node":
+            remove_node(cluster, step["node"])
+        case "taint":
+            others = [
+                each for each in api.get(NODE, "", step["node"])["spec"].get("taints", []) if each != step["taint"]
+            ]
+            api.patch(NODE, "", step["node"], {"spec": {"taints": others}})
+        case "patch":
+            if api.find(kind := Kind(**step["resource"]), step["namespace"], step["name"]):
+                api.patch(kind, step["namespace"], step["name"], step["change"])
+        case "create":
+            _create_unless_there(api, Kind(**step["resource"]), step["object"])
+        case other:
+            raise UsageError(f"an undo record has the unknown step {other!r}; upgrade gpu-conformance")
+
+
+def _create_unless_there(api: Api, kind: Kind, body: Object) -> None:
+    namespace = body["metadata"].get("namespace", "")
+    poll("its deletion to finish", lambda: not is_terminating(api.find(kind, namespace, name_of(body)) or body))
+    try:
+        api.create(kind, namespace, body)
+    except ApiError:
+        if not api.find(kind, namespace, name_of(body)):
+            raise

@@ -10,6 +10,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,10 @@ def write_allure_results(run: Run, folder: RunFolder) -> None:
     steps = _steps_by_case(folder.allure_results) | _steps_by_case(folder.raw_allure_results)
     shutil.rmtree(folder.allure_results, ignore_errors=True)
     folder.allure_results.mkdir()
+    attachments = cache(lambda case_id: list(_attachments(case_id, folder)))
     for result in run.results:
         document = _document(result) | {"steps": steps.get(result.id, [])}
-        document["attachments"] = list(_attachments(result, folder))
+        document["attachments"] = attachments(result.seen_in or result.id) if result.started else []
         (folder.allure_results / f"{document['uuid']}-result.json").write_text(json.dumps(document))
     facts = {f"target.{name}": value for name, value in run.target.items()} | run.environment
     lines = [
@@ -66,15 +68,13 @@ def _document(result: Result) -> Document:
     }
 
 
-def _attachments(result: Result, folder: RunFolder) -> Iterator[Document]:
+def _attachments(case_id: str, folder: RunFolder) -> Iterator[Document]:
     def attach(name: str, text: str, media: str = "text/plain", suffix: str = "txt") -> Document:
-        source = f"{_identifier(f'{result.id}/{name}')}-attachment.{suffix}"
+        source = f"{_identifier(f'{case_id}/{name}')}-attachment.{suffix}"
         (folder.allure_results / source).write_text(text, encoding="utf-8")
         return {"name": name, "source": source, "type": media}
 
-    if not result.started:
-        return
-    evidence = folder.evidence(result.id)
+    evidence = folder.evidence(case_id)
     if (evidence / TIMELINE).exists() and (entries := read_timeline(evidence / TIMELINE)):
         picture = draw(chart_of(entries))
         (evidence / "timeline.svg").write_text(picture, encoding="utf-8")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args
 
 Verdict = Literal["passed", "failed", "inconclusive", "skipped", "not-applicable"]
@@ -11,6 +11,7 @@ Level = Literal["required", "advisory"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 EXIT_PASSED, EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE, EXIT_INTERRUPTED = 0, 1, 2, 3, 130
+INVARIANT = "invariant"
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*(/[a-z0-9][a-z0-9-]*)*")
 
 
@@ -26,6 +27,11 @@ class Result:
     upstream: str = ""
     self_check: bool = False
     command: str = ""
+    seen_in: str = ""  # for an invariant or a part of a case: the case whose evidence shows it
+
+    @property
+    def is_invariant(self) -> bool:
+        return self.id.startswith(f"{INVARIANT}/")
 
     @classmethod
     def parse(cls, saved: dict[str, Any]) -> "Result":
@@ -34,7 +40,10 @@ class Result:
         texts = (result.message, result.claim, result.upstream, result.command)
         is_typed = all(isinstance(text, str) for text in texts) and result.seconds + result.started >= 0
         if not (
-            is_typed and _ID.fullmatch(result.id) and result.verdict in VERDICTS and result.level in get_args(Level)
+            is_typed
+            and all(map(_ID.fullmatch, [result.id, result.seen_in or result.id]))
+            and result.verdict in VERDICTS
+            and result.level in get_args(Level)
         ):
             raise ValueError(f"the result {result.id!r} is malformed")
         return result
@@ -56,8 +65,26 @@ def exit_status(results: Sequence[Result], strict: bool = False) -> int:
     gating = {result.verdict for result in results if strict or result.level == "required"}
     if "failed" in gating:
         return EXIT_FAILED
-    nothing_ran = not any(result.verdict in ("passed", "failed") for result in results)
+    nothing_ran = not any(result.verdict in ("passed", "failed") for result in results if not result.is_invariant)
     return EXIT_INCOMPLETE if nothing_ran or gating & {"inconclusive", "skipped"} else EXIT_PASSED
+
+
+def slug(text: str) -> str:
+    """Text from a cluster, as one step of an id."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", text).lower()
+    return "-".join(re.findall(r"[a-z0-9]+", words))[:80].strip("-") or "unnamed"
+
+
+def merged_invariants(results: Sequence[Result]) -> list[Result]:
+    """One result per offence over all scenarios, and one per invariant that has none."""
+    offended = {result.id.rpartition("/")[0] for result in results}
+    merged = []
+    for name in sorted({result.id for result in results} - offended):
+        same = [result for result in results if result.id == name]
+        worst = min(same, key=lambda result: (VERDICTS.index(result.verdict), result.level != "required"))
+        where = f"\nIn: {', '.join(each.seen_in for each in same[:4])}" + (" and more" if same[4:] else "")
+        merged.append(replace(worst, message=worst.message + where) if worst.verdict == "failed" else worst)
+    return merged
 
 
 def tally(results: Sequence[Result]) -> str:

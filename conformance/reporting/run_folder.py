@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from conformance.errors import UsageError
-from conformance.reporting.results import Result, Run
+from conformance.reporting.results import Result, Run, merged_invariants
 
 FORMAT = 1
 MAX_RESULTS_BYTES = 20 * 1024 * 1024
@@ -46,6 +46,9 @@ class RunFolder:
     def save(self, result: Result) -> None:
         _write_json(self._running / f"{_file_name(result.id)}.result", asdict(result))
 
+    def save_further(self, case_id: str, sort: Literal["parts", "invariants"], results: Sequence[Result]) -> None:
+        _write_json(self._running / f"{_file_name(case_id)}.{sort}", [asdict(result) for result in results])
+
     def started_at(self, case_id: str) -> float:
         saved = self._saved(case_id)
         return saved.started if saved else 0.0
@@ -60,7 +63,11 @@ class RunFolder:
         run = self._read_run()
         if self._expected.exists():
             pending = map(Result.parse, json.loads(self._expected.read_text()))
-            run = Run(run.target, run.environment, [self._saved(result.id) or result for result in pending])
+            results, invariants = list[Result](), list[Result]()
+            for result in pending:
+                results += [self._saved(result.id) or result, *self._further(result.id, "parts")]
+                invariants += self._further(result.id, "invariants")
+            run = Run(run.target, run.environment, results + merged_invariants(invariants))
             self._write_run(run)
         return run
 
@@ -92,6 +99,10 @@ class RunFolder:
     def _saved(self, case_id: str) -> Result | None:
         file = self._running / f"{_file_name(case_id)}.result"
         return Result.parse(json.loads(file.read_text())) if file.exists() else None
+
+    def _further(self, case_id: str, sort: str) -> list[Result]:
+        file = self._running / f"{_file_name(case_id)}.{sort}"
+        return list(map(Result.parse, json.loads(file.read_text()))) if file.exists() else []
 
     def _write_run(self, run: Run) -> None:
         scenarios = [asdict(result) for result in run.results]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from conformance.fixtures import Installation, Timeline, scenario
+from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT
 from conformance.targets.setups import CLUSTER_POLICY, DRA
 
 
@@ -22,7 +23,7 @@ def test_upgrade_succeeds_under_a_workload(operator: Installation, timeline: Tim
         timeline.given(earlier.sees_its_gpus & earlier.is_running, deadlines.rollout)
         with timeline.throughout(earlier.is_running | ~operator.driver.operand.keeps_its_generation()):
             operator.upgrade()
-            timeline.eventually(operator.deployments_are_current, deadlines.rollout, operator.operator_crash_loops)
+            timeline.eventually(DEPLOYMENTS_ARE_CURRENT, deadlines.rollout, operator.operator_crash_loops)
             timeline.reaches(~operator.is_working, deadlines.reaction)  # a new operator first waits for its lease
             timeline.eventually(operator.is_working, deadlines.install)
             with operator.workload() as later:

@@ -14,7 +14,7 @@ from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN
 from conformance.targets.target import DRA_DRIVER, OPERATOR, reference_for
 
 _OPERATOR_CHART = "deployments/gpu-operator"
-_HOOK_PROGRAMS = ("manage-crds", "cleanup-gpuclusters")
+HOOK_PROGRAMS = ("manage-crds", "cleanup-gpuclusters")
 REPLACING = {  # the executables that take a stand-in's place
     "validator": ("nvidia-validator",),
     "device-plugin": ("nvidia-device-plugin",),
@@ -45,7 +45,7 @@ def operator_image(checkout: Path, binaries: Path, architecture: Architecture) -
     operator = binaries / "gpu-operator"
     if not operator.is_file():
         raise UsageError(f"--binaries {binaries} has no gpu-operator; give the folder that holds the built executable")
-    programs = [operator, *(binaries / name for name in _HOOK_PROGRAMS if (binaries / name).is_file())]
+    programs = [operator, *(binaries / name for name in HOOK_PROGRAMS if (binaries / name).is_file())]
     files = program_files(programs, architecture) | _checked_out(OPERATOR, checkout)
     files |= {f"opt/gpu-operator/{crd.name}": crd for crd in sorted(checkout.glob(f"{_OPERATOR_CHART}/**/crds/*.yaml"))}
     own, environment = layer("gpu-operator", files), {"NVIDIA_VISIBLE_DEVICES": "void"}

@@ -11,14 +11,14 @@ from conformance.images.base import PAUSE_IMAGE
 from conformance.targets.pod_status import is_terminating, name_of
 from conformance.targets.setups import CONTROLLER_SETTINGS, NAMESPACE
 from conformance.targets.target import DRA_DRIVER, reference_for
+from conformance.targets.workloads import USERS_NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
 COMPUTE_DOMAIN = Kind("ComputeDomain", "resource.nvidia.com/v1beta1", "computedomains")
 CLAIM_TEMPLATE = Kind("ResourceClaimTemplate", "resource.k8s.io/v1", "resourceclaimtemplates")
-_LABEL = "resource.nvidia.com/computeDomain"
-_USERS_NAMESPACE = "default"
+DOMAIN_LABEL = "resource.nvidia.com/computeDomain"
 
 
 class ComputeDomain:
@@ -32,25 +32,25 @@ class ComputeDomain:
         with self._timeline.step(f"Create the ComputeDomain {self._name}"):
             self._timeline.watch([COMPUTE_DOMAIN, CLAIM_TEMPLATE])
             spec = {"numNodes": 1, "channel": {"resourceClaimTemplate": {"name": f"{self._name}-channel"}}}
-            made = self._api.create(COMPUTE_DOMAIN, _USERS_NAMESPACE, {"metadata": {"name": self._name}, "spec": spec})
+            made = self._api.create(COMPUTE_DOMAIN, USERS_NAMESPACE, {"metadata": {"name": self._name}, "spec": spec})
             self._timeline.written(COMPUTE_DOMAIN, made)
             self._uid = made["metadata"]["uid"]
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if not (error_type and self._timeline.keeps_faults):
-            self._api.delete(COMPUTE_DOMAIN, _USERS_NAMESPACE, self._name)
+            self._api.delete(COMPUTE_DOMAIN, USERS_NAMESPACE, self._name)
 
     def delete(self) -> None:
         with self._timeline.step(f"Delete the ComputeDomain {self._name}"):
-            self._api.delete(COMPUTE_DOMAIN, _USERS_NAMESPACE, self._name)
+            self._api.delete(COMPUTE_DOMAIN, USERS_NAMESPACE, self._name)
 
     @property
     def has_its_objects(self) -> Check:
         def look(state: State) -> Finding:
             daemons = self._labelled(state, DAEMON_SET, NAMESPACE)
             templates = self._labelled(state, CLAIM_TEMPLATE, NAMESPACE)
-            channels = self._labelled(state, CLAIM_TEMPLATE, _USERS_NAMESPACE)
+            channels = self._labelled(state, CLAIM_TEMPLATE, USERS_NAMESPACE)
             used = [
                 claim.get("resourceClaimTemplateName") for each in daemons for claim in _pod(each)["resourceClaims"]
             ]
@@ -74,7 +74,7 @@ class ComputeDomain:
     @property
     def is_gone(self) -> Check:
         def look(state: State) -> Finding:
-            left = [*filter(None, [state.find(COMPUTE_DOMAIN, _USERS_NAMESPACE, self._name)]), *self._objects(state)]
+            left = [*filter(None, [state.find(COMPUTE_DOMAIN, USERS_NAMESPACE, self._name)]), *self._objects(state)]
             return Finding(not left, _listed(left))
 
         return Check(f"{self._name} and its objects are gone", look)
@@ -101,7 +101,7 @@ class ComputeDomain:
     @contextmanager
     def leftover_daemon(self, namespace: str) -> Iterator[Check]:
         """A DaemonSet for this domain, as an installation in that namespace would have left. The check: it is there."""
-        labels = {_LABEL: self._uid}
+        labels = {DOMAIN_LABEL: self._uid}
         pod = {"nodeSelector": labels, "containers": [{"name": "daemon", "image": PAUSE_IMAGE}]}
         spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
         body = {"metadata": {"name": self._name, "labels": labels}, "spec": spec}
@@ -121,7 +121,9 @@ class ComputeDomain:
 
     def _labelled(self, state: State, kind: Kind, namespace: str | None = None) -> list[Object]:
         return [
-            each for each in state.all(kind, namespace) if each["metadata"].get("labels", {}).get(_LABEL) == self._uid
+            each
+            for each in state.all(kind, namespace)
+            if each["metadata"].get("labels", {}).get(DOMAIN_LABEL) == self._uid
         ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from conformance.clusters.api import POD, Object
 from conformance.targets.operand import Operand
-from conformance.targets.pod_status import container_statuses, name_of, pod_problem
+from conformance.targets.pod_status import is_up, name_of, pod_problem
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
@@ -14,9 +14,6 @@ from conformance.timeline.state import State
 class _GpuCounter(Operand):
     def _counts(self, verb: str, gpus: int, ask: Callable[[Object], int | str]) -> Check:
         def read(state: State) -> dict[str, int | str]:
-            def is_up(pod: Object) -> bool:
-                return any("running" in status["state"] for status in container_statuses(pod))
-
             return {name_of(pod): ask(pod) if is_up(pod) else pod_problem(pod) for pod in self.pods(state)}
 
         source = Source(f"GPUs of {self.title}", read)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from conformance.clusters.api import Object
 from conformance.targets.dra_operands import Plugins
+from conformance.targets.pod_status import environment_of
 from conformance.targets.resources import Resource
 from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, Finding
@@ -73,8 +74,8 @@ def _plugin(port: int | None) -> Object:
 
 
 def _health_port(container: Object) -> int:
-    values = [each.get("value", "") for each in container.get("env", []) if each["name"] == "HEALTHCHECK_PORT"]
-    return int(values[-1]) if values and values[-1].isdigit() else OFF  # of repeated variables, the last counts
+    value = environment_of(container).get("HEALTHCHECK_PORT", "")
+    return int(value) if value.isdigit() else OFF
 
 
 def _probed_ports(container: Object) -> set[int]:

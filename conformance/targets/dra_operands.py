@@ -4,6 +4,7 @@ import re
 
 from conformance.clusters.api import POD, RESOURCE_SLICE, Object
 from conformance.clusters.cluster import Cluster
+from conformance.targets.nodes import gpu_nodes
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import container_statuses, describe_container, name_of, runs
 from conformance.targets.setups import CONTROLLER_SETTINGS, NAMESPACE
@@ -19,14 +20,13 @@ class Plugins(Operand):
         super().__init__("the DRA plugin", {}, cluster, timeline)
 
     def offer(self, gpus_per_node: int) -> Check:
-        wanted = gpus_per_node * len(self.cluster.nodes)
-
         def look(state: State) -> Finding:
+            wanted = gpus_per_node * len(gpu_nodes(state))
             slices = [each["spec"] for each in state.all(RESOURCE_SLICE) if each["spec"]["driver"] == "gpu.nvidia.com"]
             offered = sum(_is_allocatable(device) for spec in slices for device in spec.get("devices") or [])
-            return Finding(offered == wanted, f"{offered} GPUs are offered")
+            return Finding(0 < offered == wanted, f"{offered} of {wanted} GPUs are offered")
 
-        return Check(f"{wanted} GPUs are published and free of taints", look)
+        return Check(f"{gpus_per_node} GPUs per node are published and free of taints", look)
 
     def _selects(self, pod: Object) -> bool:
         return _has_container(pod, "gpus")

@@ -1,30 +1,32 @@
 """A target on a cluster, as one scenario sees it."""
 
+from collections.abc import Mapping
 from functools import reduce
 from operator import and_, or_
+from typing import Any
 
-from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, NODE, POD, SECRET
+from conformance.clusters.api import DAEMON_SET, POD, SECRET
 from conformance.clusters.cluster import Cluster
-from conformance.errors import Inconclusive, Violation
+from conformance.errors import Inconclusive, LacksMeans, Violation
 from conformance.targets.compute_domains import ComputeDomain
+from conformance.targets.controller import OperatorController
 from conformance.targets.dcgm import Exporter, Hostengine
 from conformance.targets.dra import GpuCluster
 from conformance.targets.dra_operands import Controller, Plugins
-from conformance.targets.driver import NvidiaDriver
-from conformance.targets.helm import install_chart, upgrade_chart
-from conformance.targets.nodes import nodes_report
+from conformance.targets.driver import DRIVER_LABELS, NvidiaDriver
+from conformance.targets.fleet import Fleet
+from conformance.targets.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
+from conformance.targets.nodes import gpu_nodes, nodes_report
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import (
     container_statuses,
     controller_pods,
     describe_container,
-    is_current,
     name_of,
-    pod_problem,
-    rollout_problem,
 )
 from conformance.targets.prerequisites import prepare_cluster
 from conformance.targets.resources import Resource
+from conformance.targets.rollouts import ALL_PODS_ARE_READY
 from conformance.targets.setups import NAMESPACE, Setup
 from conformance.targets.target import Target
 from conformance.targets.workloads import Workload
@@ -36,21 +38,28 @@ _CRASH_LOOP = 3
 
 
 class Installation:
-    def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline) -> None:
+    def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline, target: Target | None = None) -> None:
         self.setup, self.cluster, self.timeline = setup, cluster, timeline
-        self._target: Target | None = None
+        self._target = target
         suffix = "-dra" if setup.uses_dra else ""
-        driver = Operand("the driver", {"app.kubernetes.io/component": "nvidia-driver"}, cluster, timeline)
+        driver = Operand("the driver", DRIVER_LABELS, cluster, timeline)
         self.driver = NvidiaDriver(driver)
         self.dra = GpuCluster(Plugins(cluster, timeline))
         self.dra_controller = Controller(cluster, timeline)
+        self.controller = OperatorController(cluster, timeline) if setup.has_operator else self.dra_controller
         self.device_plugin = Operand("the device plugin", {"app": "nvidia-device-plugin-daemonset"}, cluster, timeline)
         self.hostengine = Hostengine("the hostengine", {"app": f"nvidia-dcgm{suffix}"}, cluster, timeline)
         self.exporter = Exporter("the exporter", {"app": f"nvidia-dcgm-exporter{suffix}"}, cluster, timeline)
         self.resources = [Resource(feature, cluster, timeline) for feature in setup.features]
 
-    def install(self, target: Target) -> None:
-        self._target, older = target, target.older if self.setup.variant == "older-chart" else None
+    @property
+    def target(self) -> Target:
+        assert self._target, "an experiment under plain `chaos run` has no chart at hand"
+        return self._target
+
+    def install(self) -> None:
+        target = self.target
+        older = target.older if self.setup.variant == "older-chart" else None
         with self.timeline.step(f"Install the {'older ' if older else ''}chart of {target.name}"):
             prepare_cluster(self.cluster, self.setup)
             try:
@@ -61,25 +70,34 @@ class Installation:
                 raise
             self.timeline.watch([resource.kind for resource in self.resources])
 
-    def upgrade(self) -> None:
-        assert self._target, "only the scenario that installed the older chart can upgrade it"
-        with self.timeline.step(f"Upgrade to the chart of {self._target.name}"):
-            upgrade_chart(self._target, self.setup, self.cluster)
+    def upgrade(self, values: Mapping[str, Any] = {}) -> None:
+        """To the target's chart, with these values on top of the setup's."""
+        with self.timeline.step(f"Upgrade the release{' with other ' + ', '.join(values) if values else ''}"):
+            self.timeline.note("input")
+            upgrade_chart(self.target, self.setup.with_values(dict(values)), self.cluster)
             self.timeline.catch_up()
+
+    def uninstall(self) -> None:
+        if missing := missing_hook_programs(self.target, self.setup):
+            raise LacksMeans(f"The chart's hooks run {' and '.join(missing)}; put it in --binaries.")
+        with self.timeline.step("Uninstall the chart"):
+            self.timeline.note("input")
+            uninstall_chart(self.cluster, self.timeline.deadlines.retry + self.timeline.deadlines.reaction)
 
     @property
     def is_working(self) -> Check:
         """`ready` alone can be vacuous, so this also asks for running operands and for the GPUs they offer."""
         if not self.setup.has_operator:
-            working = self.dra.plugins.is_running & self.dra_controller.is_running & self._offers_all_gpus
+            working = self.dra.plugins.is_running & self.dra_controller.is_running & self.offers_all_gpus
             return working.named("the DRA driver's controller and plugins run, and offer every GPU")
-        operands = [self.driver.operand, self.dra.plugins if self.setup.uses_dra else self.device_plugin, self.exporter]
+        operands = [self.driver.operand, self.dra.plugins if self.setup.uses_dra else self.device_plugin]
+        operands += [self.exporter] * (not self.setup.lean) + [self.hostengine] * self.setup.hostengine
         checks = [
             *(resource.is_ready for resource in self.resources),
-            *(operand.is_running for operand in [*operands, *([self.hostengine] if self.setup.hostengine else [])]),
-            Check("", _all_pods_are_ready),
-            self._offers_all_gpus,
-            self.exporter.exports_all_gpus,
+            *(operand.is_running for operand in operands),
+            ALL_PODS_ARE_READY,
+            self.offers_all_gpus,
+            *([] if self.setup.lean else [self.exporter.exports_all_gpus]),
         ]
         resources = " and ".join(resource.kind.name for resource in self.resources)
         return reduce(and_, checks).named(f"{resources} ready, with running operands that offer and export every GPU")
@@ -99,19 +117,14 @@ class Installation:
         return reduce(or_, refusals, Check("", lambda _: Finding(False, "")))
 
     @property
-    def deployments_are_current(self) -> Check:
-        def look(state: State) -> Finding:
-            stale = [name_of(each) for each in state.all(DEPLOYMENT, NAMESPACE) if not is_current(each)]
-            return Finding(not stale, f"{', '.join(stale) or 'nothing'} is still rolling out")
-
-        return Check("every Deployment has rolled out", look)
-
-    @property
     def toolkit_is_marked_ready(self) -> Check:
         return nodes_report(self.cluster, "the toolkit-ready file is still there", toolkit_ready=True)
 
-    def workload(self, gpus: int = 1) -> Workload:
-        return Workload(self.cluster, self.timeline, self.setup.uses_dra, gpus)
+    def workload(self) -> Workload:
+        return Workload(self.cluster, self.timeline, self.setup.uses_dra)
+
+    def fleet(self) -> Fleet:
+        return Fleet(self.cluster, self.timeline, self.setup.uses_dra)
 
     def compute_domain(self) -> ComputeDomain:
         return ComputeDomain(self.cluster, self.timeline)
@@ -126,16 +139,12 @@ class Installation:
         return {name_of(each): each["spec"]["template"] for each in state.all(DAEMON_SET, NAMESPACE)}
 
     @property
-    def _offers_all_gpus(self) -> Check:
+    def offers_all_gpus(self) -> Check:
         def look(state: State) -> Finding:
-            offered = sum(int(node["status"]["allocatable"].get("nvidia.com/gpu", 0)) for node in state.all(NODE))
-            present = self.cluster.shape.gpus_per_node * len(self.cluster.nodes)
-            return Finding(offered == present, f"{offered} of {present} GPUs are offered")
+            offered = sum(
+                int(node["status"].get("allocatable", {}).get("nvidia.com/gpu", 0)) for node in gpu_nodes(state)
+            )
+            present = self.cluster.shape.gpus_per_node * len(gpu_nodes(state))
+            return Finding(0 < offered == present, f"{offered} of {present} GPUs are offered")
 
         return self.dra.plugins.offer(self.cluster.shape.gpus_per_node) if self.setup.uses_dra else Check("", look)
-
-
-def _all_pods_are_ready(state: State) -> Finding:
-    pods = [pod for pod in state.all(POD, NAMESPACE) if pod["status"].get("phase") != "Succeeded"]
-    problems = [*map(pod_problem, pods), *map(rollout_problem, state.all(DAEMON_SET, NAMESPACE))]
-    return Finding(not any(problems), next(filter(None, problems), "all pods are ready"))

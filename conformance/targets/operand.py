@@ -5,6 +5,7 @@ from collections.abc import Callable
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.clusters.cluster import Cluster
 from conformance.targets.pod_status import (
+    all_statuses,
     container_statuses,
     describe_container,
     is_terminating,
@@ -22,18 +23,24 @@ from conformance.timeline.timeline import Timeline
 class Operand:
     """Checks that speak of "now" compare with the moment at which they were made."""
 
+    namespace = NAMESPACE
+
     def __init__(
         self, title: str, labels: dict[str, str], cluster: Cluster, timeline: Timeline, pod_count: int = 0
     ) -> None:
         """By default it has a pod on every GPU node."""
         self.title, self.cluster, self.timeline = title, cluster, timeline
-        self._labels, self._pod_count = labels, pod_count or len(cluster.nodes)
+        self.labels, self._pod_count = labels, pod_count or len(cluster.nodes)
 
     def daemon_sets(self, state: State) -> list[Object]:
         return [each for each in state.all(DAEMON_SET, NAMESPACE) if self._selects(each["spec"]["template"])]
 
     def pods(self, state: State) -> list[Object]:
-        return [pod for pod in state.all(POD, NAMESPACE) if self._selects(pod) and not is_terminating(pod)]
+        return [pod for pod in state.all(POD, self.namespace) if self._selects(pod) and not is_terminating(pod)]
+
+    @property
+    def accounts(self) -> list[str]:
+        return sorted({pod["spec"]["serviceAccountName"] for pod in self.pods(self.timeline.state)})
 
     @property
     def grace_seconds(self) -> float:
@@ -113,8 +120,7 @@ class Operand:
         before = set(map(name_of, self.pods(self.timeline.state)))
 
         def has_begun(pod: Object) -> bool:
-            statuses = [*pod["status"].get("initContainerStatuses", []), *container_statuses(pod)]
-            return name_of(pod) not in before and any("containerID" in status for status in statuses)
+            return name_of(pod) not in before and any("containerID" in status for status in all_statuses(pod))
 
         return self._on_every_pod(
             "has a new pod", has_begun, lambda pod: pod_problem(pod) or f"{name_of(pod)} is ready"
@@ -140,7 +146,7 @@ class Operand:
         return Check(f"{self.title} {expected}", look)
 
     def _selects(self, pod: Object) -> bool:
-        return bool(self._labels.items() <= pod["metadata"].get("labels", {}).items())
+        return bool(self.labels.items() <= pod["metadata"].get("labels", {}).items())
 
 
 def _failed_runs(pod: Object) -> dict[str, str]:

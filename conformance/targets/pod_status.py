@@ -9,8 +9,43 @@ def name_of(found: Object) -> str:
     return str(found["metadata"]["name"])
 
 
+def labels_of(found: Object) -> dict[str, str]:
+    return dict(found["metadata"].get("labels") or {})
+
+
+def owners_of(found: Object) -> list[Object]:
+    return list(found["metadata"].get("ownerReferences", []))
+
+
+def node_of(pod: Object) -> str:
+    return str(pod["spec"].get("nodeName", ""))
+
+
+def has_ended(pod: Object) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_up(pod: Object) -> bool:
+    return any("running" in status["state"] for status in container_statuses(pod))
+
+
+def all_containers(pod: Object) -> list[Object]:
+    """Of a pod or a template."""
+    return [*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]]
+
+
+def would_run_on(template: Object, node: Object) -> bool:
+    """By its nodeSelector alone."""
+    return bool(template["spec"].get("nodeSelector", {}).items() <= labels_of(node).items())
+
+
+def environment_of(container: Object) -> dict[str, str]:
+    """Of repeated variables, the last counts."""
+    return {each["name"]: each.get("value", "") for each in container.get("env", [])}
+
+
 def controller_pods(state: State) -> list[Object]:
-    return [pod for pod in state.all(POD, NAMESPACE) if pod["metadata"].get("labels", {}).get("app") == "gpu-operator"]
+    return [pod for pod in state.all(POD, NAMESPACE) if labels_of(pod).get("app") == "gpu-operator"]
 
 
 def is_terminating(found: Object) -> bool:
@@ -19,6 +54,10 @@ def is_terminating(found: Object) -> bool:
 
 def container_statuses(pod: Object) -> list[Object]:
     return list(pod["status"].get("containerStatuses", []))
+
+
+def all_statuses(pod: Object) -> list[Object]:
+    return [*pod["status"].get("initContainerStatuses", []), *container_statuses(pod)]
 
 
 def runs(pod: Object) -> set[str]:
@@ -30,8 +69,7 @@ def pod_problem(pod: Object) -> str:
     """Why the pod is not fully ready, or nothing."""
     if is_terminating(pod):
         return f"{name_of(pod)} is terminating"
-    statuses = [*pod["status"].get("initContainerStatuses", []), *container_statuses(pod)]
-    if not statuses:
+    if not (statuses := all_statuses(pod)):
         return f"{name_of(pod)} is {pod['status'].get('phase')} {pod['status'].get('message', '')}".strip()
     return next((f"{name_of(pod)}: {describe_container(status)}" for status in statuses if not status["ready"]), "")
 

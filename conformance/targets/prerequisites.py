@@ -1,13 +1,13 @@
 """What an administrator would do before installing the chart."""
 
-from conformance.clusters.api import NODE, Api, Kind
+from conformance.clusters.api import NODE, RBAC, ROLE, ROLE_BINDING, Api, Kind
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.targets.driver import create_driver_secret
+from conformance.targets.nodes import remove_node
 from conformance.targets.setups import ADDITIONAL_NAMESPACE, DRIVER_SECRET, NAMESPACE, Setup
 
 _NAMESPACE = Kind("Namespace", "v1", "namespaces")
-_RBAC = "rbac.authorization.k8s.io"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
@@ -20,11 +20,17 @@ def prepare_cluster(cluster: Cluster, setup: Setup) -> None:
         api.create(_NAMESPACE, "", {"metadata": {"name": ADDITIONAL_NAMESPACE}})
         if setup.has_operator:  # the DRA driver's own chart grants this itself
             _admit_controller(api)
-    if not setup.has_operator:
-        for node in cluster.nodes:
+    for node in cluster.spare_nodes:
+        remove_node(cluster, node)
+    for node in cluster.nodes:
+        if setup.host_driver or not setup.has_operator:
             control_kernel(cluster, node, f"install /{DRIVER_FILES}")
-        if not any(_CONTROL_PLANE in node["metadata"]["labels"] for node in api.get(NODE)["items"]):
-            api.patch(NODE, "", cluster.nodes[0], {"metadata": {"labels": {_CONTROL_PLANE: ""}}})  # old charts insist
+        if setup.taint:
+            api.patch(NODE, "", node, {"spec": {"taints": [{"key": setup.taint, "effect": "NoSchedule"}]}})
+    if not setup.has_operator and not any(
+        _CONTROL_PLANE in node["metadata"]["labels"] for node in api.get(NODE)["items"]
+    ):
+        api.patch(NODE, "", cluster.nodes[0], {"metadata": {"labels": {_CONTROL_PLANE: ""}}})  # old charts insist
 
 
 def _admit_controller(api: Api) -> None:
@@ -32,8 +38,8 @@ def _admit_controller(api: Api) -> None:
     rule = {"apiGroups": ["apps", "resource.nvidia.com"], "resources": ["daemonsets", "computedomaincliques"]}
     role = metadata | {"rules": [rule | {"verbs": ["*"]}]}
     binding = metadata | {
-        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": "compute-domains"},
-        "subjects": [{"apiGroup": _RBAC, "kind": "Group", "name": f"system:serviceaccounts:{NAMESPACE}"}],
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "compute-domains"},
+        "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": f"system:serviceaccounts:{NAMESPACE}"}],
     }
-    api.create(Kind("Role", f"{_RBAC}/v1", "roles"), ADDITIONAL_NAMESPACE, role)
-    api.create(Kind("RoleBinding", f"{_RBAC}/v1", "rolebindings"), ADDITIONAL_NAMESPACE, binding)
+    api.create(ROLE, ADDITIONAL_NAMESPACE, role)
+    api.create(ROLE_BINDING, ADDITIONAL_NAMESPACE, binding)

@@ -10,10 +10,12 @@ from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
+READY = ("ready", "True", "False")
+
 
 class Resource:
-    def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline) -> None:
-        self.kind, self.name = feature.kind, feature.instance
+    def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline, name: str = "") -> None:
+        self.kind, self.name = feature.kind, name or feature.instance
         self.cluster, self.timeline = cluster, timeline
 
     def spec(self, state: State) -> Object:
@@ -28,16 +30,16 @@ class Resource:
 
     @property
     def is_ready(self) -> Check:
-        return self._status("is ready", lambda status: _summary(status) == ("ready", "True", "False"))
+        return self._status("is ready", lambda status: summary_of(status) == READY)
 
     @property
     def is_not_ready(self) -> Check:
         expected = "is notReady, with Ready=False and Error=True"
-        return self._status(expected, lambda status: _summary(status) == ("notReady", "False", "True"))
+        return self._status(expected, lambda status: summary_of(status) == ("notReady", "False", "True"))
 
     def reports_error(self, mentioning: object = "", reason: str = "") -> Check:
         def matches(status: Object) -> bool:
-            error = _condition(status, "Error")
+            error = condition_of(status, "Error")
             mentions = re.search(rf"(?<!\w){re.escape(str(mentioning))}(?!\w)", error.get("message", ""))
             return (
                 error.get("status") == "True"
@@ -54,22 +56,45 @@ class Resource:
 
     def _status(self, expected: str, matches: Callable[[Object], bool]) -> Check:
         def look(state: State) -> Finding:
-            status = (state.find(self.kind, "", self.name) or {}).get("status")
-            if not status:
-                return Finding(False, f"{self.kind.name} has no status")
-            seen = "{} has state {}, Ready={}, Error={}".format(self.kind.name, *_summary(status))
-            if (error := _condition(status, "Error")).get("status") == "True":
-                seen += f" ({error.get('reason')}: {error.get('message')})"
-            return Finding(matches(status), seen)
+            found = state.find(self.kind, "", self.name) or {}
+            is_met = bool(found.get("status")) and matches(found["status"])
+            return Finding(is_met, f"{self.kind.name} {describe_status(found)}")
 
         return Check(f"{self.kind.name} {expected}", look)
 
 
-def _condition(status: Object, name: str) -> Object:
+def resources_in(state: State) -> list[Object]:
+    return [each for feature in Feature for each in state.all(feature.kind)]
+
+
+def describe_status(resource: Object) -> str:
+    if not (status := resource.get("status")):
+        return "has no status"
+    seen = "has state {}, Ready={}, Error={}".format(*summary_of(status))
+    error = condition_of(status, "Error")
+    return seen + (f" ({error.get('reason')}: {error.get('message')})" if error.get("status") == "True" else "")
+
+
+def _refused_drivers(state: State) -> Finding:
+    drivers = state.all(Feature.NVIDIA_DRIVER.kind)
+    refused = [
+        each
+        for each in drivers
+        if summary_of(status := each.get("status", {}))[0] != "ready"
+        and (error := condition_of(status, "Error")).get("status") == "True"
+        and not error["reason"].endswith("NotReady")  # as in any rollout
+    ]
+    return Finding(bool(refused), "; ".join(f"{each['metadata']['name']} {describe_status(each)}" for each in drivers))
+
+
+A_DRIVER_IS_REFUSED = Check("an NVIDIADriver is not ready, and its Error condition says why", _refused_drivers)
+
+
+def condition_of(status: Object, name: str) -> Object:
     return next((each for each in status.get("conditions", []) if each["type"] == name), {})
 
 
-def _summary(status: Object) -> tuple[str, ...]:
+def summary_of(status: Object) -> tuple[str, ...]:
     return status.get("state", "unset"), *(
-        _condition(status, name).get("status", "unset") for name in ("Ready", "Error")
+        condition_of(status, name).get("status", "unset") for name in ("Ready", "Error")
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.targets.pod_status import name_of
+from conformance.targets.rollouts import workloads_in
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -20,7 +21,7 @@ def selects(selector: Object, labels: Mapping[str, str]) -> bool:
 
 def overlaps(state: State) -> Iterator[str]:
     """Templates count too, because a workload may have no pod on this cluster."""
-    workloads = _workloads(state)
+    workloads = workloads_in(state)
     for workload in workloads:
         others = {f"the pods of {_title(each)}": each["spec"]["template"] for each in workloads if each is not workload}
         strays = [pod for pod in state.all(POD, NAMESPACE) if not _owns(workload, pod)]
@@ -36,7 +37,7 @@ def _look(state: State) -> Finding:
 
 def _count(state: State) -> Finding:
     pods = state.all(POD, NAMESPACE)
-    running = [each for each in _workloads(state) if any(_owns(each, pod) for pod in pods)]
+    running = [each for each in workloads_in(state) if any(_owns(each, pod) for pod in pods)]
     return Finding(len(running) > 1, f"{len(running)} workloads have pods")
 
 
@@ -46,14 +47,10 @@ SEVERAL_WORKLOADS_RUN = Check("several workloads have pods", _count)
 
 def has_pods_labelled(key: str) -> Check:
     def look(state: State) -> Finding:
-        found = any(key in each["spec"]["template"]["metadata"].get("labels", {}) for each in _workloads(state))
+        found = any(key in each["spec"]["template"]["metadata"].get("labels", {}) for each in workloads_in(state))
         return Finding(found, f"{'some' if found else 'no'} pod template has it")
 
     return Check(f"the custom label {key} reaches some pods", look)
-
-
-def _workloads(state: State) -> list[Object]:
-    return [*state.all(DEPLOYMENT, NAMESPACE), *state.all(DAEMON_SET, NAMESPACE)]
 
 
 def _title(workload: Object) -> str:

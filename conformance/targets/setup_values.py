@@ -1,5 +1,6 @@
 """The chart values that make a setup."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,6 +47,10 @@ _DRA_CHART = {
 
 
 def values_of(setup: Setup) -> Values:
+    return merged(_usual_values(setup), json.loads(setup.values))
+
+
+def _usual_values(setup: Setup) -> Values:
     if not setup.has_operator:
         return merged(_DRA_CHART, DRA_CHART_VARIANTS.get(setup.variant, {}))
     values = {
@@ -53,14 +58,16 @@ def values_of(setup: Setup) -> Values:
         "clusterPolicy": {"deployCR": not setup.uses_dra},
         "gpuCluster": {"deployCR": setup.uses_dra},
         "driver": {
-            "enabled": True,
+            "enabled": not setup.host_driver,
             "nvidiaDriverCRD": {"enabled": Feature.NVIDIA_DRIVER in setup.features, "deployDefaultCR": True},
             "secretEnv": DRIVER_SECRET if setup.names_secret else "",
         },
         "toolkit": {"enabled": True},
         "devicePlugin": {"enabled": True},
         "dcgm": {"enabled": setup.hostengine},
-        "dcgmExporter": {"enabled": True},
+        "dcgmExporter": {"enabled": not setup.lean},
+        **({"gfd": {"enabled": False}} if setup.lean else {}),
+        **({"operator": {"tolerations": [{"key": setup.taint, "operator": "Exists"}]}} if setup.taint else {}),
         "draDriver": {"computeDomains": {"enabled": True}},
     }
     return merged(values, _OPERATOR_VARIANTS.get(setup.variant, {}))

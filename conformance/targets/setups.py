@@ -1,10 +1,12 @@
 """The ways of installing a target that scenarios can ask for."""
 
+import json
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Literal
+from typing import Any, Literal
 
 from conformance.clusters.api import Kind
+from conformance.yaml_files import merged
 
 NAMESPACE = "gpu-operator"
 DRIVER_SECRET = "driver-env"
@@ -19,7 +21,7 @@ CONTROLLER_SETTINGS = {  # none of them is a default
     "HTTP_ENDPOINT": ":9321",
     "METRICS_PATH": "/statistics",
 }
-Variant = Literal["", "configured-controller", "health-checks", "custom-labels", "older-chart"]
+Variant = Literal["", "configured-controller", "health-checks", "custom-labels", "older-chart", "pristine"]
 
 
 class Feature(Enum):
@@ -44,6 +46,14 @@ class Setup:
     has_secret: bool = False
     fits_dra_chart: bool = False  # there it is installed without the features
     variant: Variant = ""
+    values: str = "{}"  # further chart values, as JSON so that they can be hashed
+    spare_nodes: int = 0
+    taint: str = ""  # the key of a NoSchedule taint that all GPU nodes have from the start
+    host_driver: bool = False  # the nodes bring their own, and the operator's is off
+    lean: bool = False  # without the exporter and feature discovery, for the sake of speed
+
+    def with_values(self, values: dict[str, Any]) -> "Setup":
+        return replace(self, values=json.dumps(merged(json.loads(self.values), values), sort_keys=True))
 
     @property
     def gets_ready(self) -> bool:
@@ -66,6 +76,7 @@ CLUSTER_POLICY = Setup((Feature.CLUSTER_POLICY,), hostengine=True)
 NVIDIA_DRIVER = Setup((Feature.NVIDIA_DRIVER, Feature.CLUSTER_POLICY))
 GPU_CLUSTER = Setup((Feature.GPU_CLUSTER, Feature.NVIDIA_DRIVER))
 DRA = replace(GPU_CLUSTER, fits_dra_chart=True)
+DRA_CHART = Setup(())
 DRIVER_WITHOUT_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True)
 DRIVER_WITH_ITS_SECRET = replace(DRIVER_WITHOUT_ITS_SECRET, has_secret=True)
 NAMED_SETUPS = {  # for experiments, which are not Python
@@ -74,4 +85,5 @@ NAMED_SETUPS = {  # for experiments, which are not Python
     "nvidia-driver-with-secret": DRIVER_WITH_ITS_SECRET,
     "gpu-cluster": GPU_CLUSTER,
     "dra": DRA,
+    "cluster-policy-with-spare-node": replace(CLUSTER_POLICY, spare_nodes=1),
 }

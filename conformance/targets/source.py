@@ -99,8 +99,9 @@ class TargetSource:
         return role in self.images or (role == self.main_role and bool(self.chart or self.version))
 
     def _built(self, role: str) -> list[Path]:
-        """The user's executables for an operand."""
-        names = checkout.REPLACING.get(role, ()) if self.binaries and role not in self.images else ()
+        """The user's executables for an operand, or for the operator's hooks."""
+        known = checkout.REPLACING | {OPERATOR: checkout.HOOK_PROGRAMS}
+        names = known.get(role, ()) if self.binaries and role not in self.images else ()
         usable = [name for name in names if name != DRA_CONTROLLER or self._checkout_of(role)]  # for its templates
         return [file for name in usable if (file := Path(self.binaries, name)).is_file()]
 

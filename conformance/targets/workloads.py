@@ -5,57 +5,61 @@ import secrets
 from collections.abc import Callable
 from typing import Self
 
-from conformance.clusters.api import POD, Kind, Object
+from conformance.clusters.api import POD, RESOURCE_CLAIM, Object
 from conformance.clusters.cluster import Cluster
 from conformance.images.base import PAUSE_IMAGE
-from conformance.targets.pod_status import container_statuses, is_terminating, pod_problem
+from conformance.targets.pod_status import is_terminating, is_up, pod_problem
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
-_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims")
-_NAMESPACE = "default"
-_SCRIPT = "trap exit TERM; nvidia-smi -L; sleep infinity & wait"
+USERS_NAMESPACE = "default"
+# The lock keeps the mock module busy, as an open device would.
+_USE = "import fcntl, signal; f = open('/proc/.mock/users'); fcntl.flock(f, fcntl.LOCK_SH); signal.pause()"
+_SCRIPT = f'trap exit TERM; nvidia-smi -L; python3 -S -c "{_USE}" & wait'
+CLAIM_SPEC = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com"}}]}}
+
+
+def gpu_pod_spec(claim: Object | None) -> Object:
+    """It asks for one GPU, through the claim or else the device plugin."""
+    resources = {"claims": [{"name": "gpu"}]} if claim else {"limits": {"nvidia.com/gpu": 1}}
+    container = {"name": "main", "image": PAUSE_IMAGE, "command": ["sh", "-c", _SCRIPT], "resources": resources}
+    return {"containers": [container]} | ({"resourceClaims": [{"name": "gpu", **claim}]} if claim else {})
 
 
 class Workload:
     """It runs on the first GPU node for as long as its block does."""
 
-    def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool, gpus: int) -> None:
-        self._cluster, self._timeline, self._through_dra, self._gpus = cluster, timeline, through_dra, gpus
+    def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
+        self._cluster, self._timeline, self._through_dra = cluster, timeline, through_dra
         self._name = f"gpu-workload-{secrets.token_hex(2)}"
-        self._title = f"a pod that asks for {'one GPU' if gpus == 1 else f'{gpus} GPUs'}"
-        log = POD.path(_NAMESPACE, self._name) + "/log"
+        self._title = "a pod that asks for one GPU"
+        log = POD.path(USERS_NAMESPACE, self._name) + "/log"
         self._output = Source(f"output of {self._name}", lambda _: {"log": cluster.api.text(log)})
 
     def __enter__(self) -> Self:
         api, metadata = self._cluster.api, {"name": self._name}
-        container: Object = {"name": "main", "image": PAUSE_IMAGE, "command": ["sh", "-c", _SCRIPT]}
-        spec: Object = {"restartPolicy": "Never", "nodeSelector": {"kubernetes.io/hostname": self._cluster.nodes[0]}}
         if self._through_dra:
-            request = {"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": self._gpus}}
-            api.create(_CLAIM, _NAMESPACE, {"metadata": metadata, "spec": {"devices": {"requests": [request]}}})
-            spec["resourceClaims"] = [{"name": "gpu", "resourceClaimName": self._name}]
-            container["resources"] = {"claims": [{"name": "gpu"}]}
-        else:
-            container["resources"] = {"limits": {"nvidia.com/gpu": self._gpus}}
-        pod = {"metadata": metadata, "spec": spec | {"containers": [container]}}
-        self._timeline.written(POD, api.create(POD, _NAMESPACE, pod))
+            api.create(RESOURCE_CLAIM, USERS_NAMESPACE, {"metadata": metadata, "spec": CLAIM_SPEC})
+        spec = gpu_pod_spec({"resourceClaimName": self._name} if self._through_dra else None)
+        spec |= {"restartPolicy": "Never", "nodeSelector": {"kubernetes.io/hostname": self._cluster.nodes[0]}}
+        pod = {"metadata": metadata, "spec": spec}
+        self._timeline.written(POD, api.create(POD, USERS_NAMESPACE, pod))
         return self
 
     def __exit__(self, *_: object) -> None:
         self.delete()
 
     def delete(self) -> None:
-        self._cluster.api.delete(POD, _NAMESPACE, self._name)
-        self._cluster.api.delete(_CLAIM, _NAMESPACE, self._name)
+        self._cluster.api.delete(POD, USERS_NAMESPACE, self._name)
+        self._cluster.api.delete(RESOURCE_CLAIM, USERS_NAMESPACE, self._name)
 
     @property
     def sees_its_gpus(self) -> Check:
         def look(state: State) -> Finding:
             log = self._log(state)
             seen = f"it printed {log!r}" if log else self.is_running.look(state).seen
-            return Finding(len(self._uuids(state)) == self._gpus, seen)
+            return Finding(len(self._uuids(state)) == 1, seen)
 
         return Check(f"{self._title} runs and sees exactly that", look, (self._output,))
 
@@ -80,10 +84,7 @@ class Workload:
 
     @property
     def is_running(self) -> Check:
-        return self._is(
-            "running",
-            lambda pod: not is_terminating(pod) and any("running" in each["state"] for each in container_statuses(pod)),
-        )
+        return self._is("running", lambda pod: not is_terminating(pod) and is_up(pod))
 
     @property
     def is_unschedulable(self) -> Check:
@@ -95,7 +96,7 @@ class Workload:
 
     def _is(self, expected: str, holds: Callable[[Object], bool]) -> Check:
         def look(state: State) -> Finding:
-            if (pod := state.find(POD, _NAMESPACE, self._name)) is None:
+            if (pod := state.find(POD, USERS_NAMESPACE, self._name)) is None:
                 return Finding(False, f"{self._name} is gone")
             return Finding(holds(pod), pod_problem(pod) or f"{self._name} is running")
 

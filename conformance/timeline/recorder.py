@@ -48,12 +48,16 @@ class Recorder:
     def catch_up(self) -> None:
         """Prove that the watches are alive: return once they have delivered every object as the API now has it."""
         for kind in list(self._versions):
-            self.wait_for_version(kind, max(map(version_of, self._api.get(kind)["items"]), default=0))
+            if listing := self._api.find(kind):
+                self.wait_for_version(kind, max(map(version_of, listing["items"]), default=0))
 
     def wait_for_version(self, kind: Kind, version: int) -> None:
         with self._grown:
             if not self._grown.wait_for(lambda: self._versions[kind] >= version, _CATCH_UP_SECONDS):
                 raise Inconclusive(f"the record has a gap: the watch of {kind.plural} fell behind")
+
+    def stops_within(self, seconds: float) -> bool:
+        return self._stopped.wait(seconds)
 
     def stop(self) -> None:
         """The threads end when their streams do."""
@@ -73,6 +77,8 @@ class Recorder:
                         self._versions[kind] = version_of(event["object"])
                         self._grown.notify_all()
             except ApiError as error:  # resuming from the last version loses nothing, unless that has expired
+                if error.status == 404:  # its CRD was deleted, after its last object
+                    return
                 failures, problem = (_RECONNECTS if error.status == 410 else failures + 1), str(error)
         self.add("gap", reason=f"the watch of {kind.plural} ended: {problem}")
 

@@ -10,7 +10,7 @@ import allure
 
 from conformance.clusters.api import ApiError, Kind, Object
 from conformance.errors import Inconclusive, Violation
-from conformance.timeline.checks import Check, Source
+from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.deadlines import Deadlines
 from conformance.timeline.record import Record
 from conformance.timeline.recorder import Recorder
@@ -60,7 +60,7 @@ class Timeline:
         within = within or self.deadlines.reaction
         with self.step(f"Within {within:.0f} s: {check.expected}"):
             if problem := self._await(check, within, unless):
-                self._fail(Violation(problem))
+                self._fail(Violation(problem, check.look(self._record.state).parts))
             if unprompted_since:
                 self._require_unprompted(check, unprompted_since)
 
@@ -79,7 +79,7 @@ class Timeline:
             self._recorder.catch_up()
             self._sample(check.sources)
             if not (finding := check.look(self.state)).holds:
-                self._fail(Violation(f"Expected: {check.expected}\nSeen: {finding.seen}"))
+                self._fail(Violation(f"Expected: {check.expected}\nSeen: {finding.seen}", finding.parts))
 
     def consistently(self, check: Check, seconds: float | None = None) -> None:
         """`check` must be true now and after every event of the next seconds."""
@@ -104,6 +104,22 @@ class Timeline:
                 elif self._recorder.now() - changed_at >= self.deadlines.quiet:
                     return Quiet(inputs, self._record.position, state.copy())
             return self._fail(Inconclusive("the controller's inputs never became quiet"))
+
+    def at_rest(self, check: Check, activity: Inputs) -> Check:
+        """For one wait: `check` holds, and `activity` has not changed for a while, so no status is stale."""
+        last, changed_at, changed = activity(self.state), self._recorder.now(), list[str]()
+
+        def look(state: State) -> Finding:
+            nonlocal last, changed_at, changed
+            if (current := activity(state)) != last:
+                changed = sorted(name for name in {*last, *current} if last.get(name) != current.get(name))
+                last, changed_at = current, self._recorder.now()
+            finding = check.look(state)
+            if finding.holds and self._recorder.now() - changed_at < self.deadlines.settle:
+                return Finding(False, f"{', '.join(changed[:3]) or 'it'} is still changing")
+            return finding
+
+        return Check(check.expected, look, check.sources)
 
     def watch(self, kinds: Sequence[Kind]) -> None:
         self._recorder.watch(kinds)

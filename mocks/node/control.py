@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def use_nvml_mock(kernel: Kernel) -> None:
 
 def install(kernel: Kernel, source: str) -> None:
     offer_files(kernel, Path(source))
+    kernel.set("preinstalled", "yes")
     kernel.load()
 
 
@@ -36,10 +38,12 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "install": install,
     "use-nvml-mock": use_nvml_mock,
     "status": lambda kernel: None,
+    "journal": lambda kernel: None,
     "load": Kernel.load,
     "unload": Kernel.unload,
-    "hold": lambda kernel: kernel.set_held(True),
-    "release": lambda kernel: kernel.set_held(False),
+    "hold": lambda kernel: kernel.set("held", "yes"),
+    "release": lambda kernel: kernel.set("held"),
+    "set": Kernel.set,
     "vanish": lambda kernel: kernel.set_vanished(True),
     "reappear": lambda kernel: kernel.set_vanished(False),
     "inject": lambda kernel: kernel.inject(**json.load(sys.stdin)),
@@ -53,7 +57,8 @@ def main() -> None:
     COMMANDS[sys.argv[1]](kernel, *sys.argv[2:])
     toolkit_ready = os.path.exists("/run/nvidia/validations/toolkit-ready")
     state = {"loaded": kernel.loaded, "gpus": len(kernel.gpus), "faults": kernel.faults, "toolkit_ready": toolkit_ready}
-    print(json.dumps(state))
+    state |= {name: kernel.setting(name) for name in ("held", "broken", "slow")}
+    print(json.dumps({"journal": kernel.journal, "now": time.time()} if sys.argv[1] == "journal" else state))
 
 
 if __name__ == "__main__":

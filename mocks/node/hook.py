@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from mocks.node import mounts
-from mocks.node.kernel import ON_NODE, Kernel, make_device_files
+from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel, make_device_files
 
 DRIVER_ROOT = Path("/run/nvidia/driver")
 PROGRAM = "usr/bin/nvidia-smi"
@@ -29,6 +29,8 @@ def show_fake_kernel(root: str, may_configure_network: bool) -> None:
     if may_configure_network:  # as kube-proxy must; those settings belong to the node's own namespace
         mounts.bind(f"{proc}/.real/sys/net", f"{proc}/.real/sys/net")
     mounts.make_read_only(f"{proc}/.real/sys")
+    if (ON_NODE / "boot-id").exists():
+        mounts.bind(str(ON_NODE / "boot-id"), f"{proc}/.real/{BOOT_ID}")
     if os.path.ismount(f"{root}/sys"):
         mounts.make_read_only(f"{root}/sys")
 

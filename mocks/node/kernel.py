@@ -6,6 +6,12 @@ sys-module/  shown to every container as /sys/module
 nvml-mock/   NVIDIA's library and its files, if it is the backend
 vanished     present while the GPUs are off the bus
 held         present while a driver that tries to load has to wait
+broken       present while a driver that tries to load fails
+slow         the seconds that the module takes to initialise
+preinstalled present if the node has a driver of its own
+users        locked by workloads, which keeps the module busy
+journal      each load and unload
+boot-id      since the first reboot
 """
 
 import fcntl
@@ -21,6 +27,7 @@ from mocks.node import nvml_mock
 
 ON_NODE = Path("/var/lib/mock-gpu")
 IN_CONTAINER = Path("/proc/.mock")
+BOOT_ID = "sys/kernel/random/boot_id"
 
 GPU_MAJOR = 195
 CONTROL_MINOR = 255
@@ -60,6 +67,7 @@ class Kernel:
         (self._sys_module / "firmware_class/parameters").mkdir(parents=True)
         (self._sys_module / "firmware_class/parameters/path").touch()
         self._write(self.state / "hardware", hardware)
+        (self.state / "users").touch()
         self.unload()
 
     @property
@@ -69,12 +77,32 @@ class Kernel:
     @property
     def digest(self) -> str:
         """The configuration digest that the module was last loaded with."""
-        file = self.state / "digest"
-        return file.read_text() if file.exists() else ""
+        return self.setting("digest")
 
     @property
-    def held(self) -> bool:
-        return (self.state / "held").exists()
+    def in_use(self) -> bool:
+        with (self.state / "users").open() as users:
+            try:
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    @property
+    def journal(self) -> list[dict[str, object]]:
+        rows = map(str.split, (self.state / "journal").read_text().splitlines())
+        return [{"at": float(at), "loaded": loaded == "True", "in_use": used == "True"} for at, loaded, used in rows]
+
+    def setting(self, name: str) -> str:
+        file = self.state / name
+        return file.read_text() if file.exists() else ""
+
+    def set(self, name: str, value: str = "") -> None:
+        """Without a value it is removed."""
+        if value:
+            self._write(self.state / name, value)
+        else:
+            (self.state / name).unlink(missing_ok=True)
 
     @property
     def driver_version(self) -> str:
@@ -89,6 +117,11 @@ class Kernel:
     def faults(self) -> list[str]:
         return sorted({row["cause"] for row in [*self._rows("fault"), *self._rows("event")]})
 
+    def begin_loading(self) -> None:
+        """NVML answers already, but the module is not yet listed."""
+        with self._locked():
+            self._publish_driver()
+
     def load(self, digest: str | None = None) -> None:
         with self._locked():
             if digest is not None:
@@ -100,6 +133,7 @@ class Kernel:
             self._write(self._proc / "devices", _BASE_DEVICES.format(_NVIDIA_DEVICES))
             # Last, so that whoever sees the module finds the rest in place.
             self._write(self._proc / "modules", "".join(f"{name} 4096 0 - Live 0x0\n" for name in _MODULES))
+            self._enter_in_journal()
 
     def unload(self) -> None:
         with self._locked():
@@ -107,13 +141,11 @@ class Kernel:
             self._write(self._proc / "devices", _BASE_DEVICES.format(""))
             for folder in (self._proc / "driver/nvidia", *(self._sys_module / module for module in _MODULES)):
                 shutil.rmtree(folder, ignore_errors=True)
-
-    def set_held(self, held: bool) -> None:
-        self._set_flag("held", held)
+            self._enter_in_journal()
 
     def set_vanished(self, vanished: bool) -> None:
         with self._locked():
-            self._set_flag("vanished", vanished)
+            self.set("vanished", "yes" if vanished else "")
             if self.loaded:
                 self._publish_driver()
 
@@ -156,11 +188,9 @@ class Kernel:
     def _rows(self, kind: str) -> list[dict[str, str]]:
         return _parsed(self._table(), kind)
 
-    def _set_flag(self, name: str, present: bool) -> None:
-        if present:
-            (self.state / name).touch()
-        else:
-            (self.state / name).unlink(missing_ok=True)
+    def _enter_in_journal(self) -> None:
+        with (self.state / "journal").open("a") as journal:
+            print(time.time(), self.loaded, self.in_use, file=journal)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

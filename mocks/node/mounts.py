@@ -3,7 +3,7 @@
 import ctypes
 import os
 
-READ_ONLY, REMOUNT, BIND, MOVE, RECURSIVE, PRIVATE = 1, 32, 4096, 8192, 16384, 1 << 18
+READ_ONLY, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 32, 4096, 16384, 1 << 18
 _DETACH = 2
 _libc = ctypes.CDLL(None, use_errno=True)
 

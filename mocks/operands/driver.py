@@ -1,6 +1,8 @@
 """`nvidia-driver init`: loads the module and offers the driver's files to the node."""
 
 import os
+import sys
+import time
 from pathlib import Path
 
 from mocks.node import mounts
@@ -27,15 +29,23 @@ def main() -> None:
             print("the module is already loaded with this configuration")
         else:
             withdraw(kernel)
-            wait_for("the module to build", lambda: not kernel.held)
+            wait_for("the module to build", lambda: not kernel.setting("held"))
+            if kernel.setting("broken"):
+                sys.exit("the module did not build")
             offer_files(kernel, Path("/"))
+            if seconds := kernel.setting("slow"):
+                kernel.begin_loading()
+                time.sleep(float(seconds))
             kernel.load(digest)
             print(f"loaded driver {kernel.driver_version}")
         _STATUS.write_text("Ready")
         idle()
     finally:
-        withdraw(kernel)
-        print("unloaded the driver")
+        if kernel.loaded and kernel.in_use:
+            print("the module is in use, and stays")
+        else:
+            withdraw(kernel)
+            print("unloaded the driver")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,8 @@ class Kube:
         try:
             self._connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = self._connection.getresponse()
-            answer: Object = json.load(response)
+            content = response.read()  # for a group that it does not serve, the API answers in plain text
+            answer: Object = {} if response.status == 404 else json.loads(content)
         except (OSError, ValueError, http.client.HTTPException) as error:
             self._connection.close()
             raise KubeError(0, f"{method} {path}: {error}") from error

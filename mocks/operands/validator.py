@@ -6,14 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+from mocks.node.kernel import Kernel
 from mocks.operands.kube import Kube
-from mocks.operands.lifetime import exit_on_sigterm, wait_for
+from mocks.operands.lifetime import exit_on_sigterm, idle, wait_for
 
 _MARKERS = Path("/run/nvidia/validations")
 
 
 def validate_driver() -> str:
-    wait_for("the driver container", (_MARKERS / ".driver-ctr-ready").exists)
+    if not Kernel().setting("preinstalled"):
+        wait_for("the driver container", (_MARKERS / ".driver-ctr-ready").exists)
     wait_for("the kernel module", Path("/sys/module/nvidia/refcnt").exists)
     root = os.environ.get("DRIVER_INSTALL_DIR", "/run/nvidia/driver")
     settings = {
@@ -44,6 +46,8 @@ _CHECKS = {"driver": validate_driver, "toolkit": validate_injection, "cuda": lam
 def main() -> None:
     exit_on_sigterm()
     component = os.environ.get("COMPONENT", "")
+    if component == "metrics":  # the node status exporter
+        idle()
     if component not in _CHECKS:
         sys.exit(f"this stand-in validates {', '.join(_CHECKS)}, not {component!r}")
     draft = _MARKERS / f".{component}-{os.uname().nodename}"

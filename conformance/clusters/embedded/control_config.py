@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from conformance.clusters.audit import AUDIT_POLICY, audit_flags
 from conformance.clusters.cluster import OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE
 from conformance.clusters.embedded.credentials import Authority, token_key_pair, write_private
 from conformance.clusters.embedded.plan import API_PORT, API_SERVICE_ADDRESS, GATEWAY, SERVICE_NETWORK, Service
 
 API_URL = f"https://{GATEWAY}:{API_PORT}"
 API_IS_UP = "api-is-up"
+AUDIT_LOG = "audit.jsonl"
 _API_NAMES = ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"]
 _COREFILE = f""".:53 {{
     bind {GATEWAY}
@@ -29,6 +31,7 @@ def configure_control_plane(folder: Path, authority: Authority, optional_dra_api
         "tokens.key": token_key,
         "tokens.pub": token_public_key,
         "Corefile": _COREFILE.encode(),
+        "audit-policy.json": AUDIT_POLICY.encode(),
     }
     for user in ("controller-manager", "scheduler", "dns"):
         files[f"{user}.conf"] = authority.kubeconfig(API_URL, user, "system:masters")
@@ -72,6 +75,7 @@ def _api_server_flags() -> list[str]:
         "service-account-issuer": "https://kubernetes.default.svc",
         "service-account-key-file": "tokens.pub",
         "service-account-signing-key-file": "tokens.key",
+        **audit_flags("audit-policy.json", AUDIT_LOG),
         "allow-privileged": "true",
         "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
         # The last two need progress notices, which etcd 3.4 does not send.

@@ -10,7 +10,7 @@ from typing import Any
 from conformance.clusters.api import Api
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.commands import feed, output_of
-from conformance.clusters.embedded.control_config import API_IS_UP, configure_control_plane
+from conformance.clusters.embedded.control_config import API_IS_UP, AUDIT_LOG, configure_control_plane
 from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.host import SYSTEM_PATH, cgroup_version, keeper_prefix
 from conformance.clusters.embedded.node_config import CNI_PLUGINS, MAY_JOIN, NODE_SERVICES, configure_node
@@ -61,7 +61,9 @@ class EmbeddedCluster:
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline) -> None:
         self.shape, self._lifeline, self._folder = shape, lifeline, lifeline.folder
-        self.nodes: Sequence[str] = [f"gpu-node-{number}" for number in range(1, shape.nodes + 1)]
+        self._machines = [f"gpu-node-{number}" for number in range(1, shape.machines + 1)]
+        self.nodes: Sequence[str] = self._machines[: shape.nodes]
+        self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
         self.kubeconfig = self._folder / "kubeconfig"
         search_path, self._mounts = node_programs()
         self._env = {"PATH": search_path}
@@ -84,7 +86,7 @@ class EmbeddedCluster:
             if not self.shape.real_time:
                 compress_time(self.api, KUBERNETES_VERSION)
             prepared.result()
-            for node in self.nodes:
+            for node in self._machines:
                 (self._folder / node / "config" / MAY_JOIN).touch()
             loaded = background.submit(self.load_images, images)
             poll("the nodes to be ready", lambda: self._lifeline.require_alive() and nodes_are_ready(self))
@@ -92,7 +94,7 @@ class EmbeddedCluster:
             loaded.result()
 
     def load_images(self, images: Sequence[Image]) -> None:
-        for node in self.nodes if images else ():
+        for node in self._machines if images else ():
             command = self._on_node(node, ["ctr", "-n", "k8s.io", "images", "import", "-"])
             feed(command, f"loading images into {node}", lambda to: write_archive(images, to, self._layers), self._env)
         self._layers |= {layer.digest for image in images for layer in image.layers}
@@ -102,9 +104,16 @@ class EmbeddedCluster:
 
     def own_logs(self) -> dict[str, str]:
         files = {file.stem: file for file in self._folder.glob("logs/*.log")}
-        for node in self.nodes:
+        for node in self._machines:
             files |= {f"{node}.{file.stem}": file for file in self._folder.glob(f"{node}/config/logs/*.log")}
         return {name: file.read_bytes()[-_LOG_BYTES:].decode(errors="replace") for name, file in files.items()}
+
+    def audit_log(self, offset: int) -> bytes | None:
+        if not (self._folder / AUDIT_LOG).exists():
+            return None
+        with (self._folder / AUDIT_LOG).open("rb") as log:
+            log.seek(offset)
+            return log.read()
 
     def keep(self) -> dict[str, Any]:
         self._lifeline.keep()
@@ -115,7 +124,7 @@ class EmbeddedCluster:
 
     def _configure(self) -> None:
         authority = Authority()
-        nodes = [NodePlan(name, number) for number, name in enumerate(self.nodes, start=1)]
+        nodes = [NodePlan(name, number) for number, name in enumerate(self._machines, start=1)]
         for node in nodes:
             configure_node(self._folder / node.name, node, authority, self.shape.real_time)
         control_plane = configure_control_plane(self._folder, authority, self.shape.has_optional_dra_apis)
@@ -124,7 +133,7 @@ class EmbeddedCluster:
         write_private(self.kubeconfig, authority.kubeconfig(server, "owner", "system:masters"))
 
     def _prepare_nodes(self) -> None:
-        for node in self.nodes:
+        for node in self._machines:
             poll(f"{node} to start", lambda: self._lifeline.require_alive() and self._pid(node))  # noqa: B023
             boot_gpus(self, node)
             poll(f"containerd on {node}", Path(f"/proc/{self._pid(node)}/root/run/containerd/containerd.sock").exists)

@@ -3,19 +3,32 @@
 import json
 from typing import Any
 
+from conformance.clusters.audit import audit_flags
 from conformance.clusters.cluster import OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE, ClusterShape
 from conformance.clusters.gpu_node import FEATURE_LABELS
 from conformance.clusters.time_compression import BETA_API, QUICK_RESTARTS, policy_api
 from conformance.data import data_path
 from conformance.yaml_files import merged, read_mapping
 
+AUDIT_FOLDER = "/var/lib/api-audit"
+AUDIT_LOG = f"{AUDIT_FOLDER}/audit.jsonl"
+_AUDITING = {
+    "apiVersion": "kubeadm.k8s.io/v1beta3",
+    "kind": "ClusterConfiguration",
+    "apiServer": {
+        "extraArgs": audit_flags(f"{AUDIT_FOLDER}/policy.json", AUDIT_LOG),
+        "extraVolumes": [{"name": "audit", "hostPath": AUDIT_FOLDER, "mountPath": AUDIT_FOLDER}],
+    },
+}
+
 
 def kind_configuration(shape: ClusterShape, kubernetes: str) -> dict[str, Any]:
     """One GPU node doubles as the control plane, which saves a node. Several are workers."""
     configuration = read_mapping(data_path("clusters/kind/cluster.yaml"))
     control_plane, labels = {"role": "control-plane"}, {"labels": FEATURE_LABELS}
-    workers = [{"role": "worker"} | labels] * shape.nodes
-    configuration["nodes"] = [control_plane | labels] if shape.nodes == 1 else [control_plane, *workers]
+    workers = [{"role": "worker"} | labels] * shape.machines
+    configuration["nodes"] = [control_plane | labels] if shape.machines == 1 else [control_plane, *workers]
+    configuration["kubeadmConfigPatches"].append(json.dumps(_AUDITING))
     if not shape.real_time:
         configuration["kubeadmConfigPatches"].append(json.dumps({"kind": "KubeletConfiguration", **QUICK_RESTARTS}))
         if policy_api(kubernetes) == BETA_API:
@@ -29,5 +42,5 @@ def kind_configuration(shape: ClusterShape, kubernetes: str) -> dict[str, Any]:
 def node_names(cluster: str, shape: ClusterShape) -> tuple[list[str], list[str]]:
     """All nodes, and those with GPUs, as kind names them."""
     control_plane = [f"{cluster}-control-plane"]
-    workers = [f"{cluster}-worker{number if number > 1 else ''}" for number in range(1, shape.nodes + 1)]
-    return (control_plane, control_plane) if shape.nodes == 1 else (control_plane + workers, workers)
+    workers = [f"{cluster}-worker{number if number > 1 else ''}" for number in range(1, shape.machines + 1)]
+    return (control_plane, control_plane) if shape.machines == 1 else (control_plane + workers, workers)

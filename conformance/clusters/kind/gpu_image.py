@@ -8,8 +8,10 @@ from pathlib import Path
 
 import tomli_w
 
+from conformance.clusters.audit import AUDIT_POLICY
 from conformance.clusters.commands import feed
 from conformance.clusters.gpu_node import OS_RELEASE, node_files, with_fake_kernel
+from conformance.clusters.kind.configuration import AUDIT_FOLDER
 from conformance.clusters.kind.docker import KEEPER, docker, file_in_image, has_image
 from conformance.clusters.lifeline import Lifeline
 from conformance.errors import UsageError
@@ -24,9 +26,10 @@ _CONFIG = "/etc/containerd/config.toml"
 def gpu_image(node_image: str, architecture: Architecture) -> str:
     mocks = node_files(architecture)
     recipe = [docker("image", "inspect", "--format={{.Id}}", node_image), *map(str, mocks.values())]
-    reference = f"{REPOSITORY}/gpu-node:{fingerprint([*recipe, Path(__file__)])}"
+    reference = f"{REPOSITORY}/gpu-node:{fingerprint([*recipe, AUDIT_POLICY, Path(__file__)])}"
     if not has_image(reference):
         settings = containerd_files(lambda path: file_in_image(node_image, path)) | {"/etc/os-release": OS_RELEASE}
+        settings[f"{AUDIT_FOLDER}/policy.json"] = AUDIT_POLICY
         files: dict[str, Path | str] = {**mocks, **{path.lstrip("/"): text for path, text in settings.items()}}
         _extend(node_image, layer("gpu-node", files).archive, reference)
     return reference

@@ -12,7 +12,7 @@ from conformance.clusters.api import Api
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.commands import output_of
 from conformance.clusters.gpu_node import boot_gpus
-from conformance.clusters.kind.configuration import kind_configuration, node_names
+from conformance.clusters.kind.configuration import AUDIT_LOG, kind_configuration, node_names
 from conformance.clusters.kind.docker import KEEPER, docker, engine_info
 from conformance.clusters.kind.gpu_image import REGISTRY_HOSTS, gpu_image
 from conformance.clusters.kind.node_image import node_image
@@ -67,8 +67,9 @@ class KindCluster:
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline, registry: Registry) -> None:
         self.shape, self._lifeline, self._registry = shape, lifeline, registry
-        self.nodes: Sequence[str]
-        self._all_nodes, self.nodes = node_names(lifeline.folder.name, shape)
+        self._all_nodes, self._machines = node_names(lifeline.folder.name, shape)
+        self.nodes: Sequence[str] = self._machines[: shape.nodes]
+        self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
         self.kubeconfig = lifeline.folder / "kubeconfig"
 
     @classmethod
@@ -103,6 +104,11 @@ class KindCluster:
                 logs[f"{node}.journal"] = self.run(node, ["journalctl", "--no-pager", "--lines=500"])
         return logs
 
+    def audit_log(self, offset: int) -> bytes | None:
+        script = 'test -e "$1" && tail -c "+$2" "$1" || echo none'
+        text = self.run(self._all_nodes[0], ["sh", "-c", script, "sh", AUDIT_LOG, str(offset + 1)])
+        return None if text.strip() == "none" else text.encode()
+
     def keep(self) -> dict[str, Any]:
         self._lifeline.keep()
         Lifeline(self._registry.claim).keep()
@@ -130,7 +136,7 @@ class KindCluster:
         self.run(
             node, ["sh", "-c", script, "sh", f"{REGISTRY_HOSTS}/{REGISTRY}"], f'server = "{url}"\n[host."{url}"]\n'
         )
-        if node in self.nodes:
+        if node in self._machines:
             boot_gpus(self, node)
 
 

@@ -1,0 +1,78 @@
+"""A role that has lost a permission."""
+
+from collections.abc import Iterator
+
+from conformance.clusters.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, Kind, Object
+from conformance.errors import Inconclusive
+from conformance.faults.fault import Fault
+from conformance.faults.undo import patch_object
+from conformance.targets.operand import Operand
+from conformance.targets.setups import NAMESPACE
+from conformance.timeline.checks import Check, Finding, Source
+from conformance.timeline.state import State
+
+_REVIEW = Kind("SubjectAccessReview", "authorization.k8s.io/v1", "subjectaccessreviews")
+_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+
+
+class RevokedPermission(Fault):
+    """Takes it from every role of the operand's account. Other accounts with those roles lose it too."""
+
+    def __init__(self, operand: Operand, verb: str, kind: Kind) -> None:
+        self._operand, self._verb, self._kind = operand, verb, kind
+        self._accounts = operand.accounts
+        self._roles = {role: rules for role, rules in self._bound_roles() if without(rules, verb, kind) != rules}
+        if not self._roles:
+            raise Inconclusive(f"no role of {operand.title} names {verb} on {kind.plural}")
+        steps = [patch_object(*role, {"rules": rules}) for role, rules in self._roles.items()]
+        super().__init__(operand.cluster, operand.timeline, f"{operand.title} may not {verb} {kind.plural}", *steps)
+        self.suspends = ("status-truth/*", "no-forbidden/*")  # nor may it grant others what it lacks
+
+    def apply(self) -> Check:
+        for role, rules in self._roles.items():
+            self.cluster.api.patch(*role, {"rules": without(rules, self._verb, self._kind)})
+        return self.is_in_force
+
+    @property
+    def is_in_force(self) -> Check:
+        wish = {"verb": self._verb, "group": self._kind.group, "resource": self._kind.plural, "namespace": NAMESPACE}
+
+        def ask(_: State) -> list[bool]:
+            users = [f"system:serviceaccount:{NAMESPACE}:{account}" for account in self._accounts]
+            reviews = [{"spec": {"user": user, "resourceAttributes": wish}} for user in users]
+            return [self.cluster.api.create(_REVIEW, "", review)["status"]["allowed"] for review in reviews]
+
+        source = Source(f"whether {self.title}", ask)
+
+        def look(state: State) -> Finding:
+            answers = state.observations[source.name]
+            return Finding(answers == [False] * len(self._accounts), f"asked whether it may, the API says {answers}")
+
+        return Check(self.title, look, (source,))
+
+    def _bound_roles(self) -> Iterator[tuple[tuple[Kind, str, str], list[Object]]]:
+        api, ours = self._operand.cluster.api, {(NAMESPACE, account) for account in self._accounts}
+        for binding in [*api.get(CLUSTER_ROLE_BINDING)["items"], *api.get(ROLE_BINDING, NAMESPACE)["items"]]:
+            home = binding["metadata"].get("namespace")
+            if any((each.get("namespace", home), each["name"]) in ours for each in binding.get("subjects", [])):
+                name = binding["roleRef"]["name"]
+                role = (ROLE, NAMESPACE, name) if binding["roleRef"]["kind"] == ROLE.name else (CLUSTER_ROLE, "", name)
+                yield role, (api.find(*role) or {}).get("rules") or []
+
+
+def without(rules: list[Object], verb: str, kind: Kind) -> list[Object]:
+    """The same rules, less that one permission where they name its group and resource."""
+    result = []
+    for rule in rules:
+        verbs = list(_VERBS) if "*" in rule["verbs"] else rule["verbs"]
+        if not (verb in verbs and kind.group in rule.get("apiGroups", []) and kind.plural in rule["resources"]):
+            result.append(rule)
+            continue
+        only = {"apiGroups": [kind.group], "resources": [kind.plural]}
+        pieces = [
+            rule | {"apiGroups": [each for each in rule["apiGroups"] if each != kind.group]},
+            rule | only | {"resources": [each for each in rule["resources"] if each != kind.plural]},
+            rule | only | {"verbs": [each for each in verbs if each != verb]},
+        ]
+        result += [piece for piece in pieces if piece["apiGroups"] and piece["resources"] and piece["verbs"]]
+    return result

@@ -1,0 +1,74 @@
+"""What all invariants share."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from conformance.clusters.api import Kind
+from conformance.invariants.history import History, Span, moment_of
+from conformance.reporting.results import Level, Verdict
+from conformance.timeline.state import State
+
+Look = Callable[[State], Iterable["Offence"]]
+
+
+@dataclass(frozen=True)
+class Offence:
+    name: str  # the same in every run
+    seen: str
+    level: Level = "required"
+    subject: str = ""  # tells apart offences of one name that are timed apart
+    span: Span = (0.0, 0.0)
+    allowed: float = 0.0  # seconds, for a correct controller to react
+
+
+@dataclass(frozen=True)
+class Invariant:
+    name: str
+    claim: str
+    suspects: Callable[[History], Iterable[Offence]]
+    awaits_operator: bool = False  # the time without one does not count
+    needs_audit: bool = False
+    applies: Callable[[History], bool] = lambda history: True
+
+    def offences(self, history: History) -> list[Offence]:
+        """The first of each name that nothing excuses."""
+        found: dict[str, Offence] = {}
+        for offence in self.suspects(history):
+            excuses = history.suspensions(f"{self.name}/{offence.name}")
+            excuses += history.without_operator if self.awaits_operator else []
+            seconds = max((end - begin for begin, end in _outside(offence.span, excuses)), default=-1.0)
+            if seconds >= offence.allowed:
+                lasted = f", for {seconds:.0f} s" if offence.allowed else ""
+                found.setdefault(offence.name, replace(offence, seen=offence.seen + lasted))
+        return list(found.values())
+
+    def without_offence(self, history: History) -> tuple[Verdict, str]:
+        if not history.of_type("witnessed"):
+            return "inconclusive", "No scenario left a whole record."
+        if self.needs_audit and not history.of_type("audited"):
+            return "skipped", "The cluster keeps no audit log; start another."
+        return ("passed", "") if self.applies(history) else ("not-applicable", "No scenario gave it anything to judge.")
+
+
+def lasting(history: History, kinds: Collection[Kind], look: Look) -> Iterator[Offence]:
+    """Each offence that `look` finds, with the span of time for which it does so without a break."""
+    present: dict[tuple[str, str], Offence] = {}
+    for entry, state in history.replay(kinds):
+        now, found = moment_of(entry), {(each.name, each.subject): each for each in look(state)}
+        for key in present.keys() - found.keys():
+            ended = present.pop(key)
+            yield replace(ended, span=(ended.span[0], now))
+        for key in found.keys() - present.keys():
+            present[key] = replace(found[key], span=(now, history.end))
+    yield from present.values()
+
+
+def _outside(span: Span, excuses: Sequence[Span]) -> Iterator[Span]:
+    begin, end = span
+    for excused_from, excused_to in sorted(excuses):
+        if begin < excused_from <= end:
+            yield begin, excused_from
+        if excused_from <= end and excused_to > begin:
+            begin = excused_to
+    if begin <= end:
+        yield begin, end

@@ -1,0 +1,81 @@
+"""Controllers that never come to rest."""
+
+import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterator
+
+from conformance.clusters.api import EVENT, NODE, POD, Object
+from conformance.invariants.history import History
+from conformance.invariants.invariant import Invariant, Offence
+from conformance.targets.nodes import has_gpus
+from conformance.targets.pod_status import labels_of, name_of, owners_of
+from conformance.targets.setups import NAMESPACE, Feature
+from conformance.timeline.state import Entry
+
+_REACTION_SECONDS = 5  # after an input, in which nothing counts
+_CREATIONS, _REWRITES = 4, 6  # of one object, between two inputs
+_RESOURCES = [feature.kind.name for feature in Feature]
+
+
+def _loops(history: History) -> Iterator[Offence]:
+    inputs = sorted(_inputs(history))
+    counts: defaultdict[tuple[int, str, str, str], list[float]] = defaultdict(list)
+    for entry, verb in _writes(history):
+        if (latest := bisect(inputs, entry["time"])) and entry["time"] - inputs[latest - 1] >= _REACTION_SECONDS:
+            counts[latest, verb, entry["object"]["kind"], name_of(entry["object"])].append(entry["time"])
+    for (_, verb, kind, name), times in counts.items():
+        stable_name = f"{verb}-{kind.lower()}" + ("" if kind == NODE.name else f"-{without_hash(name)}")
+        seen = f"{kind} {name} was {verb} {len(times)} times in {times[-1] - times[0]:.0f} s, with no new input"
+        if len(times) >= (_CREATIONS if verb == "created" else _REWRITES):
+            yield Offence(
+                stable_name, seen, "required" if verb == "created" else "advisory", span=(times[0], times[-1])
+            )
+
+
+def without_hash(name: str) -> str:
+    return re.sub(r"-[b-df-hj-np-tv-xz2-9]{5,10}$|-[0-9a-f]{4,}$|-[0-9a-f]{8}-[0-9a-f-]{27}", "", name)
+
+
+def _inputs(history: History) -> Iterator[float]:
+    seen = set()
+    for entry in history.entries:
+        if entry["type"] in ("start", "fault", "input"):
+            yield entry["time"]
+        elif entry["type"] == "object" and (changed := entry["object"])["kind"] in _RESOURCES:
+            wish = changed["metadata"]["uid"], changed["metadata"]["generation"]
+            if wish not in seen:
+                seen.add(wish)
+                yield entry["time"]
+
+
+def _writes(history: History) -> Iterator[tuple[Entry, str]]:
+    """Creations, and rewrites: changes that bring back what the object had before, which progress never does."""
+    contents: defaultdict[str, list[Object]] = defaultdict(list)
+    for entry in history.of_type("object"):
+        if _is_the_targets(changed := entry["object"]):
+            earlier, content = contents[changed["metadata"]["uid"]], _content(changed)
+            if entry["change"] == "ADDED":
+                yield entry, "created"
+            elif content in earlier and content != earlier[-1]:
+                yield entry, "rewritten"
+            if content not in earlier[-1:]:
+                earlier.append(content)
+
+
+def _is_the_targets(changed: Object) -> bool:
+    if changed["kind"] == NODE.name:
+        return has_gpus(changed)
+    is_owned = any(owner["kind"] in _RESOURCES for owner in owners_of(changed))
+    is_its = is_owned or changed["metadata"].get("namespace") == NAMESPACE
+    return is_its and changed["kind"] not in (POD.name, EVENT.name)
+
+
+def _content(changed: Object) -> Object:
+    rest = {key: value for key, value in changed.items() if key not in ("metadata", "status")}
+    return rest | {"labels": labels_of(changed), "annotations": changed["metadata"].get("annotations")}
+
+
+QUIESCENCE = Invariant(
+    "quiescence", "While its inputs are quiet, the target MUST NOT keep creating or rewriting an object.", _loops
+)

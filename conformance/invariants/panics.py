@@ -1,0 +1,17 @@
+"""Panics, recovered ones included."""
+
+import re
+from collections.abc import Iterator
+
+from conformance.invariants.history import History
+from conformance.invariants.invariant import Invariant, Offence
+
+
+def _panics(history: History) -> Iterator[Offence]:
+    for entry in history.of_type("panic"):
+        controller = re.search(r'"controller": ?"([\w.-]+)"', entry["line"])
+        name = "-".join([entry["container"], *([controller[1]] if controller else [])])
+        yield Offence(name, f"{entry['pod']} logged: {entry['line'][:400]}", span=(entry["time"], entry["time"]))
+
+
+NO_PANIC = Invariant("no-panic", "The target's programs MUST NOT panic, even if they recover.", _panics)

@@ -1,0 +1,37 @@
+"""Requests for which the target's accounts lack the permission."""
+
+from collections.abc import Iterator
+
+from conformance.clusters.api import POD
+from conformance.invariants.history import History
+from conformance.invariants.invariant import Invariant, Offence
+from conformance.targets.pod_status import is_terminating, name_of
+from conformance.targets.setups import NAMESPACE
+
+_RACE_SECONDS = 10  # a pod and its roles come and go together, but not at the same instant
+
+
+def _refusals(history: History) -> Iterator[Offence]:
+    requests = [each for each in history.of_type("request") if each["account"].startswith(f"{NAMESPACE}:")]
+    ended: dict[str, float] = {}
+    for entry in history.of_type("object"):
+        if entry["object"]["kind"] == POD.name and (entry["change"] == "DELETED" or is_terminating(entry["object"])):
+            ended.setdefault(name_of(entry["object"]), entry["time"])
+    granted: dict[tuple[str, str, str], float] = {}
+    for request in reversed(requests):
+        account, verb, resource = right = request["account"], request["verb"], request["resource"]
+        if not request["forbidden"]:
+            granted[right] = request["at"]
+            continue
+        over_at = min(granted.get(right, float("inf")), ended.get(request["pod"], float("inf")))
+        if over_at - request["at"] > _RACE_SECONDS:
+            seen = f"the account {account} may not {verb} {resource}"
+            is_a_notice = resource == "events"  # nothing depends on them
+            yield Offence(
+                f"{verb}-{resource}", seen, "advisory" if is_a_notice else "required", span=(request["at"],) * 2
+            )
+
+
+NO_FORBIDDEN = Invariant(
+    "no-forbidden", "The target's accounts MUST have the permissions that it uses.", _refusals, needs_audit=True
+)

@@ -1,0 +1,50 @@
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from conformance.faults import DeletedObject, ExtraDriver
+from conformance.fixtures import Installation, Timeline
+from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, edit, fault, fields_of, general, row
+from conformance.targets.convergence import await_reaction, converges, given_convergence
+from conformance.targets.resources import A_DRIVER_IS_REFUSED
+from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
+
+EVERYWHERE, NOWHERE = {"nodeSelector": {"kubernetes.io/os": "linux"}}, {"nodeSelector": {"kubernetes.io/os": "none"}}
+DEFAULT = {"default": True}
+CONFLICTS = {  # the last change makes the conflict
+    "two-defaults": row(
+        NVIDIA_DRIVER,
+        fault(ExtraDriver, "second", DEFAULT, fields=fields_of(DRIVER, DEFAULT)),
+        upstream=OPERATOR_BUG(2678),
+    ),
+    "selectors-meet": row(
+        NVIDIA_DRIVER,
+        fault(DeletedObject, DRIVER.kind, DRIVER.instance),
+        fault(ExtraDriver, "first", EVERYWHERE),
+        fault(ExtraDriver, "second", NOWHERE),
+        edit(DRIVER, EVERYWHERE, name="second"),
+        upstream=OPERATOR_BUG(2289),
+        shares=False,
+    ),
+    "driver-beside-policy": row(CLUSTER_POLICY, fault(ExtraDriver, "second", EVERYWHERE), upstream=OPERATOR_BUG(1949)),
+    "takeover-without-secret": row(
+        NVIDIA_DRIVER,
+        fault(ExtraDriver, "second", EVERYWHERE | {"secretEnv": "absent"}, fields=fields_of(DRIVER, {"secretEnv": ""})),
+        level="advisory",
+        shares=False,
+    ),
+}
+
+
+@general("driver-conflict", cases=CONFLICTS)
+def test_conflict_is_reported(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
+    """An NVIDIADriver that cannot be honoured MUST say so in its state and conditions, and spare the running driver.
+    Once it is withdrawn, all MUST be ready again."""
+    with ExitStack() as prelude:
+        for change in changes[:-1]:
+            prelude.enter_context(change.on(operator))
+            await_reaction(operator)
+        given_convergence(operator)
+        with timeline.throughout(operator.driver.operand.keeps_running()), changes[-1].on(operator):
+            timeline.eventually(A_DRIVER_IS_REFUSED)
+            timeline.consistently(A_DRIVER_IS_REFUSED)
+        converges(operator)

@@ -1,0 +1,137 @@
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from conformance.clusters.api import DAEMON_SET
+from conformance.faults import (
+    DeletedObject,
+    DeletedPod,
+    ExtraDriver,
+    Fault,
+    KilledContainer,
+    PausedContainer,
+    RefusedWrites,
+    RelabelledNode,
+    RevokedPermission,
+    SpecEdit,
+    UnpullableImage,
+)
+from conformance.fixtures import Installation, Timeline
+from conformance.scenarios.rows import (
+    CLUSTER,
+    DRIVER,
+    OPERATOR_BUG,
+    POLICY,
+    Change,
+    edit,
+    fault,
+    general,
+    pristine,
+    row,
+    switched,
+)
+from conformance.targets.convergence import await_reaction, converges, given_convergence
+from conformance.targets.inventory import equals, inventory_of
+from conformance.targets.markers import arrive, change_of, markers_for
+from conformance.targets.operand import Operand
+from conformance.targets.rollouts import all_pods_stay
+from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Feature
+from conformance.targets.target import image_values
+
+WITH_POLICY, WITH_DRIVER, WITH_CLUSTER = map(pristine, (CLUSTER_POLICY, NVIDIA_DRIVER, GPU_CLUSTER))
+ENV = [{"name": "DETOUR", "value": "1"}]
+POD_SETTINGS = {"labels": {"detour": "1"}, "annotations": {"detour": "1"}, "tolerations": [{"operator": "Exists"}]}
+OPERANDS = ("toolkit", "devicePlugin", "dcgm", "dcgmExporter", "gfd", "migManager")
+EXPORTER_EXTRAS = {"dcgmExporter": {"enablePodLabels": True, "service": {"type": "NodePort"}, "env": ENV}}
+STATUS_EXPORTER = {"nodeStatusExporter": {"enabled": True, **image_values("validator")}}
+
+
+def deleted(feature: Feature) -> Change:
+    return fault(DeletedObject, feature.kind, feature.instance)
+
+
+DETOURS = {  # made in this order, and taken back in the same
+    "operands-off": row(WITH_POLICY, edit(POLICY, switched(False, *OPERANDS))),
+    "operand-settings": row(WITH_POLICY, edit(POLICY, EXPORTER_EXTRAS), edit(POLICY, STATUS_EXPORTER)),
+    "pod-settings": row(WITH_POLICY, edit(POLICY, {"daemonsets": POD_SETTINGS})),
+    "unpullable-image": row(WITH_POLICY, Change(lambda operator: UnpullableImage(operator.resources[0], "gfd"))),
+    "node-opted-out": row(WITH_POLICY, fault(RelabelledNode, {"nvidia.com/gpu.deploy.operands": "false"})),
+    "policy-recreated": row(WITH_POLICY, deleted(POLICY)),
+    "driver-settings": row(WITH_DRIVER, edit(DRIVER, POD_SETTINGS | {"env": ENV})),
+    "driver-replaced": row(
+        WITH_DRIVER, deleted(DRIVER), fault(ExtraDriver, "interim", {}), upstream=OPERATOR_BUG(2259)
+    ),
+    "cluster-operands": row(
+        WITH_CLUSTER,
+        edit(CLUSTER, switched(True, "dcgm") | switched(False, "dcgmExporter")),
+        edit(CLUSTER, {"draDriver": switched(False, "computeDomains")}),
+    ),
+    "cluster-settings": row(WITH_CLUSTER, edit(CLUSTER, {"daemonsets": POD_SETTINGS} | EXPORTER_EXTRAS)),
+}
+
+
+@general("history", cases=DETOURS)
+def test_history_does_not_matter(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
+    """After edits, creations and deletions that end at the first inputs, the cluster MUST equal the fresh install."""
+    given_convergence(operator)
+    fresh = inventory_of(timeline.state)
+    with ExitStack() as stack:
+        made = []
+        for change in changes:
+            made.append(stack.enter_context(change.on(operator)))
+            await_reaction(operator)
+        for each in made[:-1]:
+            each.end()
+            await_reaction(operator)
+    converges(operator)
+    timeline.eventually(equals(fresh, "the cluster equals the fresh install"), timeline.deadlines.status)
+
+
+@general(
+    "restart-changes-nothing",
+    cases={
+        "cluster-policy": {"setup": WITH_POLICY},
+        "nvidia-driver": {"setup": WITH_DRIVER},
+        "dra": {"setup": pristine(DRA)},
+    },
+)
+def test_restart_changes_nothing(operator: Installation, timeline: Timeline) -> None:
+    """Once the controller has settled, restarting it MUST change no object and disturb no pod."""
+    given_convergence(operator)
+    before = inventory_of(timeline.state)
+    with timeline.throughout(all_pods_stay(timeline.state)), DeletedPod(operator.controller):
+        converges(operator)
+    timeline.holds_now(equals(before, "the cluster is as before the restart"))
+
+
+def refused(controller: Operand) -> Fault:
+    return RefusedWrites(controller, DAEMON_SET)
+
+
+def revoked(controller: Operand) -> Fault:
+    return RevokedPermission(controller, "update", DAEMON_SET)
+
+
+@general(
+    "interrupted-rollout",
+    cases={
+        "killed": {"setup": CLUSTER_POLICY, "interruption": KilledContainer},
+        "paused": {"setup": CLUSTER_POLICY, "interruption": PausedContainer},
+        "writes-refused": {"setup": CLUSTER_POLICY, "interruption": refused},
+        "killed-gpu-cluster": {"setup": GPU_CLUSTER, "interruption": KilledContainer},
+        "permission-revoked": {"setup": GPU_CLUSTER, "interruption": revoked},
+    },
+)
+def test_interrupted_rollout_converges(
+    operator: Installation, timeline: Timeline, interruption: Callable[[Operand], Fault]
+) -> None:
+    """An operator that is killed, paused or refused in the middle of a rollout MUST finish it afterwards, with the
+    edits made meanwhile."""
+    resource = operator.resources[0]
+    first, second = markers_for([("dcgmExporter", "env"), ("dcgmExporter", "resources")], resource.spec(timeline.state))
+    with SpecEdit(resource, change_of([first]), "the exporter has another environment"), ExitStack() as later:
+        timeline.given(arrive([first]))
+        with interruption(operator.controller):
+            later.enter_context(SpecEdit(resource, change_of([second]), "the exporter has other resources"))
+            timeline.reaches(resource.refuses(), timeline.deadlines.steady)
+        timeline.eventually(arrive([first, second]), timeline.deadlines.rollout)
+        converges(operator)

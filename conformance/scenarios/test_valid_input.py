@@ -1,0 +1,163 @@
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from conformance.clusters.api import Object
+from conformance.faults import AddedNode, DeletedPod, NodeReboot, RelabelledNode, RemovedNode, SlowDriver, SpecEdit
+from conformance.fixtures import Installation, Timeline
+from conformance.scenarios.rows import (
+    CLUSTER,
+    DRA_BUG,
+    DRIVER,
+    OPERATOR_BUG,
+    POLICY,
+    Change,
+    edit,
+    fault,
+    general,
+    row,
+    switched,
+)
+from conformance.targets.convergence import await_reaction, converges
+from conformance.targets.driver import DRIVERS_SUIT_THEIR_NODES
+from conformance.targets.inputs import absent_blocks, empty_blocks, numeric_versions, with_numeric_version
+from conformance.targets.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
+from conformance.targets.schemas import VALUES
+from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, Feature
+from conformance.targets.target import TAG, image_values
+
+NO_DOMAINS = {"draDriver": switched(False, "computeDomains")}
+NODE_FEATURE_API = {"gfd": {"env": [{"name": "USE_NODE_FEATURE_API", "value": "true"}]}}
+STATUS_EXPORTER = {"nodeStatusExporter": {"enabled": True, **image_values("validator")}}
+TWO_NODES = replace(NVIDIA_DRIVER, nodes=2, lean=True)
+
+
+def blocks(feature: Feature, changed: Callable[[Object, Object], Object]) -> Change:
+    def make(operator: Installation) -> SpecEdit:
+        resource = next(each for each in operator.resources if each.kind == feature.kind)
+        change = changed(operator.target.schemas[feature.kind.name], resource.spec(operator.timeline.state))
+        return SpecEdit(resource, change, f"{feature.kind.name} has other {', '.join(change)}")
+
+    return Change(make)
+
+
+INNER_ABSENT, ALL_ABSENT = partial(absent_blocks, innermost=True), partial(absent_blocks, innermost=False)
+EDITS = {
+    "toolkit-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "toolkit"))),
+    "hostengine-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgm"))),
+    "exporter-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgmExporter"))),
+    "discovery-and-mig-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "gfd", "migManager"))),
+    "status-exporter-on": row(CLUSTER_POLICY, edit(POLICY, STATUS_EXPORTER)),
+    "node-feature-api": row(CLUSTER_POLICY, edit(POLICY, NODE_FEATURE_API), upstream=OPERATOR_BUG(1775)),
+    "policy-inner-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, INNER_ABSENT), upstream=OPERATOR_BUG(2417)),
+    "policy-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, ALL_ABSENT)),
+    "policy-blocks-empty": row(CLUSTER_POLICY, blocks(POLICY, empty_blocks)),
+    "driver-inner-blocks-absent": row(NVIDIA_DRIVER, blocks(DRIVER, INNER_ABSENT)),
+    "driver-blocks-empty": row(NVIDIA_DRIVER, blocks(DRIVER, empty_blocks)),
+    "cluster-blocks-absent": row(GPU_CLUSTER, blocks(CLUSTER, ALL_ABSENT)),
+    "cluster-blocks-empty": row(GPU_CLUSTER, blocks(CLUSTER, empty_blocks)),
+    "cluster-hostengine-on": row(GPU_CLUSTER, edit(CLUSTER, switched(True, "dcgm"))),
+    "cluster-exporter-and-domains-off": row(GPU_CLUSTER, edit(CLUSTER, switched(False, "dcgmExporter") | NO_DOMAINS)),
+}
+
+
+@general("valid-edit", cases=EDITS)
+def test_valid_edit_converges(operator: Installation, changes: Sequence[Change]) -> None:
+    """With any operand on or off, and with optional blocks absent or empty, the target MUST get ready."""
+    with ExitStack() as made:
+        for change in changes:
+            made.enter_context(change.on(operator))
+        converges(operator)
+
+
+INSTALLS = {
+    "host-driver": {"setup": replace(CLUSTER_POLICY, host_driver=True), "gpus": True},
+    "device-plugin-off": {"setup": CLUSTER_POLICY.with_values(switched(False, "devicePlugin")), "gpus": False},
+    "tolerated-taint": {"setup": replace(NVIDIA_DRIVER, taint="nvidia.com/gpu"), "gpus": True},
+    "untolerated-taint": {
+        "setup": replace(NVIDIA_DRIVER, taint="reserved"),
+        "gpus": False,
+        "upstream": OPERATOR_BUG(1368),
+    },
+    "dra-gpus-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "gpus")}), "gpus": False},
+    "dra-domains-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "computeDomains")}), "gpus": True},
+    "dra-gates-null": {
+        "setup": DRA_CHART.with_values({"featureGates": None}),
+        "gpus": True,
+        "fields": ((VALUES, "featureGates"),),
+        "upstream": DRA_BUG(997),
+    },
+}
+
+
+@general("valid-install", cases=INSTALLS, judges_install=True, shares=False)
+def test_valid_install_converges(operator: Installation, gpus: bool) -> None:
+    """With valid values, on nodes with a driver of their own or with taints, the chart MUST install and get ready."""
+    converges(operator, offering_gpus=gpus)
+
+
+@general(
+    "numeric-versions",
+    cases={"cluster-policy": {"setup": CLUSTER_POLICY}, "dra": {"setup": DRA}},
+    shares=False,
+)
+def test_numeric_versions_stay_text(operator: Installation) -> None:
+    """A version that looks like a number, such as 1.10, MUST reach the image's tag as it was written."""
+    offer_images_as(operator.cluster, with_numeric_version)
+    operator.upgrade(numeric_versions(operator.target.is_dra_chart))
+    converges(operator)
+
+
+OTHER_SYSTEM = {OS_VERSION: "24.04", KERNEL_VERSION: "6.8.0-mock"}
+PRECOMPILED = {"driver": {"usePrecompiled": True}}
+
+
+@general(
+    "mixed-pools",
+    cases={
+        "nvidia-driver": row(TWO_NODES),
+        "nvidia-driver-precompiled": row(TWO_NODES, edit(DRIVER, PRECOMPILED["driver"]), shares=False),
+        "cluster-policy-precompiled": row(
+            replace(CLUSTER_POLICY, nodes=2, lean=True, hostengine=False),
+            edit(POLICY, PRECOMPILED),
+            upstream=OPERATOR_BUG(1622),
+            level="advisory",
+            shares=False,
+        ),
+    },
+)
+def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
+    """On nodes that differ in system and kernel, each node's driver MUST be the one for its own."""
+    for tail in ("-ubuntu24.04", "-6.8.0-mock-ubuntu24.04", "-5.15.0-mock-ubuntu22.04"):
+        offer_images_as(operator.cluster, lambda name: name.replace(f"{TAG}-ubuntu22.04", TAG + tail))  # noqa: B023
+    with RelabelledNode(operator, OTHER_SYSTEM, node=1), ExitStack() as made:
+        for change in changes:
+            made.enter_context(change.on(operator))
+        await_reaction(operator)
+        timeline.eventually(DRIVERS_SUIT_THEIR_NODES, timeline.deadlines.status)
+        converges(operator)
+
+
+NODE_EVENTS = {
+    "reboot": row(CLUSTER_POLICY, fault(NodeReboot)),
+    "reboot-gpu-cluster": row(DRA, fault(NodeReboot)),
+    "slow-driver": row(
+        CLUSTER_POLICY,
+        fault(SlowDriver, 12),
+        Change(lambda operator: DeletedPod(operator.driver.operand)),
+        upstream=OPERATOR_BUG(1939),
+    ),
+    "added": row(replace(NVIDIA_DRIVER, spare_nodes=1, lean=True), fault(AddedNode), shares=False),
+    "removed": row(TWO_NODES, fault(RemovedNode, node=1), shares=False),
+}
+
+
+@general("node-change", cases=NODE_EVENTS)
+def test_target_follows_the_nodes(operator: Installation, changes: Sequence[Change]) -> None:
+    """When a node reboots, joins or leaves, or its driver loads slowly, the target MUST get ready on the nodes that
+    there are."""
+    with ExitStack() as made:
+        for change in changes:
+            made.enter_context(change.on(operator))
+        converges(operator)

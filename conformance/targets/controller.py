@@ -1,0 +1,47 @@
+"""The operator's own pod."""
+
+import re
+
+from conformance.clusters.api import POD, Object
+from conformance.clusters.cluster import Cluster
+from conformance.targets.operand import Operand
+from conformance.targets.pod_status import name_of
+from conformance.targets.setups import NAMESPACE
+from conformance.timeline.checks import Check, Finding, Source
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+_SERIES = {
+    "reconciles": "controller_runtime_reconcile_total",
+    "workers": "controller_runtime_active_workers",
+    "queued": "workqueue_depth",
+}
+
+
+class OperatorController(Operand):
+    def __init__(self, cluster: Cluster, timeline: Timeline) -> None:
+        super().__init__("the operator", {"app": "gpu-operator"}, cluster, timeline, pod_count=1)
+
+    @property
+    def is_idle(self) -> Check:
+        """A new operator is not, until it has the lease and has reconciled."""
+
+        def read(state: State) -> Object:
+            paths = [POD.path(NAMESPACE, f"{name_of(pod)}:8080") + "/proxy/metrics" for pod in self.pods(state)]
+            pages = list(map(self.cluster.api.text, paths))
+            return {key: [_total(series, page) for page in pages] for key, series in _SERIES.items()}
+
+        source = Source("the operator's work", read)
+
+        def look(state: State) -> Finding:
+            work = state.observations[source.name]
+            if not all(work.get("reconciles") or [0]):
+                return Finding(False, work.get("error", "the operator has not begun to reconcile"))
+            is_busy = any(work["workers"] + work["queued"])
+            return Finding(not is_busy, f"the operator is {'busy' if is_busy else 'idle'}")
+
+        return Check("the operator is idle", look, (source,))
+
+
+def _total(series: str, page: str) -> float:
+    return sum(map(float, re.findall(rf"^{series}\{{.*\}} (\S+)$", page, re.MULTILINE)))
