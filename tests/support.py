@@ -18,8 +18,9 @@ def command(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
-def results_in(out):
-    return {each["id"]: each for each in json.loads((out / "results.json").read_text())["scenarios"]}
+def results_in(out, invariants=False):
+    saved = json.loads((out / "results.json").read_text())["scenarios"]
+    return {each["id"]: each for each in saved if each["id"].startswith("invariant/") == invariants}
 
 
 def verdicts_in(out):

@@ -73,8 +73,12 @@ class NodeCutOff(_NodeFault):
         super().__init__(operator, name, "is cut off", command_machine(name, "reconnect"))
 
     def apply(self) -> Check:
-        api = self.cluster.api.get(_API_ENDPOINTS, "default", "kubernetes")
         control_machine(self.cluster, self.node, "cut-off")
+        return self.is_in_force
+
+    @property
+    def is_in_force(self) -> Check:
+        api = self.cluster.api.get(_API_ENDPOINTS, "default", "kubernetes")
         attempt = f"reaches {api['endpoints'][0]['addresses'][0]} {api['ports'][0]['port']}"
         return self._prints(f"{self.node} cannot reach the API", attempt, lambda answer: answer == "no")
 

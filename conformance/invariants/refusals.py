@@ -26,9 +26,10 @@ def _refusals(history: History) -> Iterator[Offence]:
         over_at = min(granted.get(right, float("inf")), ended.get(request["pod"], float("inf")))
         if over_at - request["at"] > _RACE_SECONDS:
             seen = f"the account {account} may not {verb} {resource}"
-            is_a_notice = resource == "events"  # nothing depends on them
+            # Nothing depends on events, and the operator lists kinds on purpose to see whether it may.
+            is_harmless = resource == "events" or (verb, account) == ("list", f"{NAMESPACE}:gpu-operator")
             yield Offence(
-                f"{verb}-{resource}", seen, "advisory" if is_a_notice else "required", span=(request["at"],) * 2
+                f"{verb}-{resource}", seen, "advisory" if is_harmless else "required", span=(request["at"],) * 2
             )
 
 

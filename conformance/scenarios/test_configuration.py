@@ -2,7 +2,7 @@ from conformance.fixtures import Installation, Timeline
 from conformance.scenarios.rows import OPERATOR_BUG, general
 from conformance.targets.convergence import await_reaction
 from conformance.targets.inputs import chart_markers, every_operand, path_markers, schema_markers
-from conformance.targets.markers import arrive, change_of, most_can_be_judged
+from conformance.targets.markers import arrive, change_of, have_workloads
 from conformance.targets.schemas import described_fields, given_fields
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER
 from conformance.yaml_files import merged
@@ -11,22 +11,24 @@ from conformance.yaml_files import merged
 @general(
     "spec-arrives",
     cases={
-        "cluster-policy": {"setup": CLUSTER_POLICY, "upstream": OPERATOR_BUG(1742)},
-        "nvidia-driver": {"setup": NVIDIA_DRIVER},
-        "gpu-cluster": {"setup": GPU_CLUSTER},
+        "cluster-policy": {"setup": CLUSTER_POLICY, "left_out": "", "upstream": OPERATOR_BUG(1742)},
+        "nvidia-driver": {"setup": NVIDIA_DRIVER, "left_out": "gdrcopy"},  # a refusal would hide all other fields
+        "nvidia-driver-with-gdrcopy": {"setup": NVIDIA_DRIVER, "left_out": ""},
+        "gpu-cluster": {"setup": GPU_CLUSTER, "left_out": ""},
     },
     judges_install=True,
     shares=False,
 )
-def test_spec_reaches_the_pods(operator: Installation, timeline: Timeline) -> None:
+def test_spec_reaches_the_pods(operator: Installation, timeline: Timeline, left_out: str) -> None:
     """A marker in each env, label, annotation, toleration, resource and pull-secret field of the CRD MUST reach the
     workloads that the field governs."""
     resource = operator.resources[0]
     schema = operator.target.schemas[resource.kind.name]
-    markers = schema_markers(schema, resource.spec(timeline.state))
+    markers = [each for each in schema_markers(schema, resource.spec(timeline.state)) if each.field[0] != left_out]
     resource.edit(merged(every_operand(field for field, _ in described_fields(schema)), change_of(markers)))
     await_reaction(operator)
-    timeline.given(most_can_be_judged(markers))
+    timeline.eventually(~resource.refuses(), timeline.deadlines.status)
+    timeline.given(have_workloads(markers, among=resource.kind.name))
     timeline.eventually(arrive(markers, among=resource.kind.name), timeline.deadlines.status)
 
 
@@ -46,7 +48,7 @@ def test_values_reach_the_pods(operator: Installation, timeline: Timeline) -> No
     operands = every_operand(field for field, _ in given_fields(operator.target.default_values))
     operator.upgrade(merged(operands if operator.setup.has_operator else {}, change_of(markers)))
     await_reaction(operator)
-    timeline.given(most_can_be_judged(markers))
+    timeline.given(have_workloads(markers))
     timeline.eventually(arrive(markers), timeline.deadlines.status)
 
 
@@ -57,5 +59,5 @@ def test_mounts_follow_the_paths(operator: Installation, timeline: Timeline) -> 
     change, markers = path_markers(operator.target.schemas[policy.kind.name])
     policy.edit(change)
     await_reaction(operator)
-    timeline.given(most_can_be_judged(markers))
+    timeline.given(have_workloads(markers))
     timeline.eventually(arrive(markers), timeline.deadlines.status)

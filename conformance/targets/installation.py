@@ -5,7 +5,7 @@ from functools import reduce
 from operator import and_, or_
 from typing import Any
 
-from conformance.clusters.api import DAEMON_SET, POD, SECRET
+from conformance.clusters.api import DAEMON_SET, POD, SECRET, Object
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive, LacksMeans, Violation
 from conformance.targets.compute_domains import ComputeDomain
@@ -104,9 +104,17 @@ class Installation:
 
     @property
     def operator_crash_loops(self) -> Check:
-        def look(state: State) -> Finding:
+        """Restarts from before now do not count."""
+
+        def statuses(state: State) -> dict[tuple[str, str], Object]:
             pods = controller_pods(state) if self.setup.has_operator else state.all(POD, NAMESPACE)
-            looping = [each for pod in pods for each in container_statuses(pod) if each["restartCount"] >= _CRASH_LOOP]
+            return {(name_of(pod), each["name"]): each for pod in pods for each in container_statuses(pod)}
+
+        before = {key: each["restartCount"] for key, each in statuses(self.timeline.state).items()}
+
+        def look(state: State) -> Finding:
+            now = statuses(state).items()
+            looping = [each for key, each in now if each["restartCount"] - before.get(key, 0) >= _CRASH_LOOP]
             return Finding(bool(looping), f"the target keeps crashing: {''.join(map(describe_container, looping))}")
 
         return Check("the target keeps crashing", look)

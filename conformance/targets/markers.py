@@ -107,12 +107,14 @@ def arrive(markers: Sequence[Marker], among: str = "") -> Check:
     return none_of(f"the markers in {len(markers)} fields reach the workloads that they govern", problems)
 
 
-def most_can_be_judged(markers: Sequence[Marker]) -> Check:
-    def look(state: State) -> Finding:
-        idle = [marker.name for marker in markers if not marker.governed(state)]
-        return Finding(2 * len(idle) < len(markers), f"no workload is there for {', '.join(idle) or 'no field'}")
+def have_workloads(markers: Sequence[Marker], among: str = "") -> Check:
+    """A field whose workload is not there, as in another mode of the operator, cannot be judged."""
 
-    return Check("most fields have a workload to govern", look)
+    def look(state: State) -> Finding:
+        judged = [marker for marker in markers if any(_of_owner(marker.governed(state), among))]
+        return Finding(bool(judged), f"{len(judged)} of {len(markers)} fields have one")
+
+    return Check("the fields have workloads to govern", look)
 
 
 def _problem(marker: Marker, among: str, state: State) -> str:

@@ -46,7 +46,7 @@ def configure_control_plane(folder: Path, authority: Authority, optional_dra_api
         f"--flex-volume-plugin-dir={folder}/flex",
     ]
     return [
-        Service("etcd", ["etcd", "--data-dir=etcd", "--heartbeat-interval=10", "--election-timeout=100"]),
+        Service("etcd", ["etcd", "--data-dir=etcd", "--heartbeat-interval=40", "--election-timeout=200"]),
         Service("kube-apiserver", ["kube-apiserver", *_api_server_flags(), *dra_gate, *dra_apis]),
         Service("kube-controller-manager", ["kube-controller-manager", *manager, *alone], after=API_IS_UP),
         Service(
