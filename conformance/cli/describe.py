@@ -32,12 +32,13 @@ def explain(parsed: Namespace) -> int:
             for name, defect in known_defects().items()
             if defect["fails"].partition("/")[0] == each["id"]
         ]
+        differing = each["advisory_cases"] if each["level"] == "required" else []
         facts = {
             "Level": each["level"],
             "Profiles": ", ".join(each["profiles"]),
             "Needs": ", ".join(each["needs"]),
-            "Upstream": upstream_url(each["upstream"]),
-            "Cases": "\n".join(each["cases"]),
+            "Upstream": "\n".join(map(upstream_url, each["upstreams"])),
+            "Cases": "\n".join(case + " (advisory)" * (case in differing) for case in each["cases"]),
             "Defect": "\n".join(defects),
         }
         print(f"{each['id']}\n\n{textwrap.fill(each['claim'], 100)}\n")
@@ -55,9 +56,11 @@ def _scenarios(cases: Sequence[Case]) -> list[dict[str, Any]]:
             "level": group[0].level,
             "claim": group[0].claim,
             "upstream": group[0].upstream,
+            "upstreams": list(dict.fromkeys(case.upstream for case in group if case.upstream)),
             "profiles": list(group[0].profiles),
             "needs": sorted({feature.kind.name for case in group for feature in case.setup.features}),
             "cases": [case.id for case in group],
+            "advisory_cases": [case.id for case in group if case.level == "advisory"],
         }
         for group in groups
     ]

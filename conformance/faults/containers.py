@@ -39,10 +39,10 @@ class PausedContainer(Fault):
 
     def apply(self) -> Check:
         signal_main_container(self._operand, "SIGSTOP")
-        return self.is_stopped
+        return self.is_in_force
 
     @property
-    def is_stopped(self) -> Check:
+    def is_in_force(self) -> Check:
         def read(_: State) -> list[str]:
             return [control_machine(self.cluster, node, f"task-state {task}") for node, task in self._tasks]
 

@@ -1,12 +1,13 @@
 """The words that the tables of the general scenarios are written in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from conformance.clusters.api import Object
-from conformance.faults import Fault, SpecEdit
+from conformance.faults import DeletedObject, Fault, SpecEdit
 from conformance.fixtures import Installation, scenario
 from conformance.targets.resources import Resource
 from conformance.targets.schemas import Field, given_fields
@@ -39,8 +40,20 @@ def fault(kind: Callable[..., Fault], *arguments: Any, fields: tuple[Field, ...]
     return Change(lambda operator: kind(operator, *arguments, **options), fields)
 
 
+def deleted(feature: Feature) -> Change:
+    return fault(DeletedObject, feature.kind, feature.instance)
+
+
 def fields_of(feature: Feature, patch: Object) -> tuple[Field, ...]:
     return tuple((feature.kind.name, *field) for field, _ in given_fields(patch))
+
+
+@contextmanager
+def made(operator: Installation, changes: Sequence[Change]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for change in changes:
+            stack.enter_context(change.on(operator))
+        yield
 
 
 def switched(on: bool, *blocks: str) -> Object:

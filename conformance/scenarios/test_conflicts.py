@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from conformance.faults import DeletedObject, ExtraDriver
+from conformance.faults import ExtraDriver
 from conformance.fixtures import Installation, Timeline
-from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, edit, fault, fields_of, general, row
+from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, deleted, edit, fault, fields_of, general, row
 from conformance.targets.convergence import await_reaction, converges, given_convergence
 from conformance.targets.resources import A_DRIVER_IS_REFUSED
 from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
@@ -18,7 +18,7 @@ CONFLICTS = {  # the last change makes the conflict
     ),
     "selectors-meet": row(
         NVIDIA_DRIVER,
-        fault(DeletedObject, DRIVER.kind, DRIVER.instance),
+        deleted(DRIVER),
         fault(ExtraDriver, "first", EVERYWHERE),
         fault(ExtraDriver, "second", NOWHERE),
         edit(DRIVER, EVERYWHERE, name="second"),

@@ -26,7 +26,15 @@ def test_claims_get_their_own_gpus(operator: Installation, timeline: Timeline) -
             timeline.holds_now(surplus.shares_no_gpu_with(second) & second.is_running)
 
 
-@scenario("dra-late-gpus", setup=TWO_GPUS, level="advisory", profiles=["dra"], needs=DRA_PLUGIN, shares=False)
+@scenario(
+    "dra-late-gpus",
+    setup=TWO_GPUS,
+    upstream="kubernetes-sigs/dra-driver-nvidia-gpu#1008",
+    level="advisory",
+    profiles=["dra"],
+    needs=DRA_PLUGIN,
+    shares=False,
+)
 def test_late_gpus_are_published(operator: Installation, timeline: Timeline) -> None:
     """GPUs that appear after the DRA plugin has started SHOULD be published."""
     plugins, deadlines = operator.dra.plugins, timeline.deadlines

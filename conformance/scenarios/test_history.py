@@ -1,10 +1,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import reduce
+from operator import and_
 
-from conformance.clusters.api import DAEMON_SET
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT
 from conformance.faults import (
-    DeletedObject,
     DeletedPod,
+    EditedObject,
     ExtraDriver,
     Fault,
     KilledContainer,
@@ -18,10 +20,12 @@ from conformance.faults import (
 from conformance.fixtures import Installation, Timeline
 from conformance.scenarios.rows import (
     CLUSTER,
+    DRA_BUG,
     DRIVER,
     OPERATOR_BUG,
     POLICY,
     Change,
+    deleted,
     edit,
     fault,
     general,
@@ -33,8 +37,17 @@ from conformance.targets.convergence import await_reaction, converges, given_con
 from conformance.targets.inventory import equals, inventory_of
 from conformance.targets.markers import arrive, change_of, markers_for
 from conformance.targets.operand import Operand
-from conformance.targets.rollouts import all_pods_stay
-from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Feature
+from conformance.targets.pod_status import name_of
+from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
+from conformance.targets.setups import (
+    CLUSTER_POLICY,
+    DRA,
+    DRA_CHART,
+    DRA_CONTROLLER,
+    GPU_CLUSTER,
+    NAMESPACE,
+    NVIDIA_DRIVER,
+)
 from conformance.targets.target import image_values
 
 WITH_POLICY, WITH_DRIVER, WITH_CLUSTER = map(pristine, (CLUSTER_POLICY, NVIDIA_DRIVER, GPU_CLUSTER))
@@ -43,10 +56,6 @@ POD_SETTINGS = {"labels": {"detour": "1"}, "annotations": {"detour": "1"}, "tole
 OPERANDS = ("toolkit", "devicePlugin", "dcgm", "dcgmExporter", "gfd", "migManager")
 EXPORTER_EXTRAS = {"dcgmExporter": {"enablePodLabels": True, "service": {"type": "NodePort"}, "env": ENV}}
 STATUS_EXPORTER = {"nodeStatusExporter": {"enabled": True, **image_values("validator")}}
-
-
-def deleted(feature: Feature) -> Change:
-    return fault(DeletedObject, feature.kind, feature.instance)
 
 
 DETOURS = {  # made in this order, and taken back in the same
@@ -101,6 +110,20 @@ def test_restart_changes_nothing(operator: Installation, timeline: Timeline) -> 
     with timeline.throughout(all_pods_stay(timeline.state)), DeletedPod(operator.controller):
         converges(operator)
     timeline.holds_now(equals(before, "the cluster is as before the restart"))
+
+
+@general("two-controllers", setup=DRA_CHART, needs=DRA_CONTROLLER, upstream=DRA_BUG(867))
+def test_two_controllers_make_no_duplicates(operator: Installation, timeline: Timeline) -> None:
+    """While two ComputeDomain controllers run, as they do in an upgrade, each domain MUST get one set of objects, and
+    lose it when deleted."""
+    (deployment,) = timeline.state.all(DEPLOYMENT, NAMESPACE)
+    with EditedObject(operator, DEPLOYMENT, name_of(deployment), {"spec": {"replicas": 2}}), ExitStack() as stack:
+        timeline.given(timeline.at_rest(DEPLOYMENTS_ARE_CURRENT, activity), timeline.deadlines.rollout)
+        domains = [stack.enter_context(operator.compute_domain()) for _ in range(10)]
+        whole = reduce(and_, (domain.has_its_objects for domain in domains)).named("each domain has one set of objects")
+        timeline.eventually(timeline.at_rest(whole, activity))
+        stack.close()
+        timeline.eventually(reduce(and_, (domain.is_gone for domain in domains)).named("all of them are gone"))
 
 
 def refused(controller: Operand) -> Fault:

@@ -1,10 +1,18 @@
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
 from conformance.clusters.api import Object
-from conformance.faults import AddedNode, DeletedPod, NodeReboot, RelabelledNode, RemovedNode, SlowDriver, SpecEdit
+from conformance.faults import (
+    AddedNode,
+    DeletedPod,
+    ExtraDriver,
+    NodeReboot,
+    RelabelledNode,
+    RemovedNode,
+    SlowDriver,
+    SpecEdit,
+)
 from conformance.fixtures import Installation, Timeline
 from conformance.scenarios.rows import (
     CLUSTER,
@@ -13,9 +21,11 @@ from conformance.scenarios.rows import (
     OPERATOR_BUG,
     POLICY,
     Change,
+    deleted,
     edit,
     fault,
     general,
+    made,
     row,
     switched,
 )
@@ -24,7 +34,7 @@ from conformance.targets.driver import DRIVERS_SUIT_THEIR_NODES
 from conformance.targets.inputs import absent_blocks, empty_blocks, numeric_versions, with_numeric_version
 from conformance.targets.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
 from conformance.targets.schemas import VALUES
-from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, Feature
+from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Feature
 from conformance.targets.target import TAG, image_values
 
 NO_DOMAINS = {"draDriver": switched(False, "computeDomains")}
@@ -65,9 +75,7 @@ EDITS = {
 @general("valid-edit", cases=EDITS)
 def test_valid_edit_converges(operator: Installation, changes: Sequence[Change]) -> None:
     """With any operand on or off, and with optional blocks absent or empty, the target MUST get ready."""
-    with ExitStack() as made:
-        for change in changes:
-            made.enter_context(change.on(operator))
+    with made(operator, changes):
         converges(operator)
 
 
@@ -79,6 +87,13 @@ INSTALLS = {
         "setup": replace(NVIDIA_DRIVER, taint="reserved"),
         "gpus": False,
         "upstream": OPERATOR_BUG(1368),
+    },
+    "node-without-plugin": {
+        "setup": replace(CLUSTER_POLICY, label="nvidia.com/gpu.deploy.device-plugin=false"),
+        "gpus": False,
+        "needs": VALIDATOR,
+        "level": "advisory",
+        "upstream": OPERATOR_BUG(2550),
     },
     "dra-gpus-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "gpus")}), "gpus": False},
     "dra-domains-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "computeDomains")}), "gpus": True},
@@ -110,17 +125,19 @@ def test_numeric_versions_stay_text(operator: Installation) -> None:
 
 
 OTHER_SYSTEM = {OS_VERSION: "24.04", KERNEL_VERSION: "6.8.0-mock"}
-PRECOMPILED = {"driver": {"usePrecompiled": True}}
+PRECOMPILED = {"usePrecompiled": True}
 
 
 @general(
     "mixed-pools",
     cases={
         "nvidia-driver": row(TWO_NODES),
-        "nvidia-driver-precompiled": row(TWO_NODES, edit(DRIVER, PRECOMPILED["driver"]), shares=False),
+        "nvidia-driver-precompiled": row(
+            TWO_NODES, deleted(DRIVER), fault(ExtraDriver, "own", PRECOMPILED), shares=False
+        ),
         "cluster-policy-precompiled": row(
             replace(CLUSTER_POLICY, nodes=2, lean=True, hostengine=False),
-            edit(POLICY, PRECOMPILED),
+            edit(POLICY, {"driver": PRECOMPILED}),
             upstream=OPERATOR_BUG(1622),
             level="advisory",
             shares=False,
@@ -131,9 +148,7 @@ def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, c
     """On nodes that differ in system and kernel, each node's driver MUST be the one for its own."""
     for tail in ("-ubuntu24.04", "-6.8.0-mock-ubuntu24.04", "-5.15.0-mock-ubuntu22.04"):
         offer_images_as(operator.cluster, lambda name: name.replace(f"{TAG}-ubuntu22.04", TAG + tail))  # noqa: B023
-    with RelabelledNode(operator, OTHER_SYSTEM, node=1), ExitStack() as made:
-        for change in changes:
-            made.enter_context(change.on(operator))
+    with RelabelledNode(operator, OTHER_SYSTEM, node=1), made(operator, changes):
         await_reaction(operator)
         timeline.eventually(DRIVERS_SUIT_THEIR_NODES, timeline.deadlines.status)
         converges(operator)
@@ -157,7 +172,5 @@ NODE_EVENTS = {
 def test_target_follows_the_nodes(operator: Installation, changes: Sequence[Change]) -> None:
     """When a node reboots, joins or leaves, or its driver loads slowly, the target MUST get ready on the nodes that
     there are."""
-    with ExitStack() as made:
-        for change in changes:
-            made.enter_context(change.on(operator))
+    with made(operator, changes):
         converges(operator)

@@ -25,6 +25,8 @@ def prepare_cluster(cluster: Cluster, setup: Setup) -> None:
     for node in cluster.nodes:
         if setup.host_driver or not setup.has_operator:
             control_kernel(cluster, node, f"install /{DRIVER_FILES}")
+        if setup.label:
+            api.patch(NODE, "", node, {"metadata": {"labels": dict([setup.label.split("=")])}})
         if setup.taint:
             api.patch(NODE, "", node, {"spec": {"taints": [{"key": setup.taint, "effect": "NoSchedule"}]}})
     if not setup.has_operator and not any(

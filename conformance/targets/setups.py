@@ -10,6 +10,7 @@ from conformance.yaml_files import merged
 
 NAMESPACE = "gpu-operator"
 DRIVER_SECRET = "driver-env"
+VALIDATOR = "validator"
 DRA_PLUGIN, DRA_CONTROLLER = "gpu-kubelet-plugin", "compute-domain-controller"
 
 OWN_LABEL = "team"
@@ -49,6 +50,7 @@ class Setup:
     values: str = "{}"  # further chart values, as JSON so that they can be hashed
     spare_nodes: int = 0
     taint: str = ""  # the key of a NoSchedule taint that all GPU nodes have from the start
+    label: str = ""  # KEY=VALUE, likewise
     host_driver: bool = False  # the nodes bring their own, and the operator's is off
     lean: bool = False  # without the exporter and feature discovery, for the sake of speed
 

@@ -12,7 +12,7 @@ from conformance.images.registries import obtain
 from conformance.programs.architecture import Architecture
 from conformance.targets import charts, checkout
 from conformance.targets.reference import REFERENCE, known_defects, reference_chart, reference_image
-from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN
+from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN, VALIDATOR
 from conformance.targets.target import DRA_DRIVER, OLDER_TAG, OPERATOR, ROLES, Target, reference_for
 from conformance.yaml_files import merged
 
@@ -58,7 +58,9 @@ class TargetSource:
         return [role for role in self._roles if role != OPERATOR and not (self._is_pulled(role) or self._built(role))]
 
     def has_real(self, program: str) -> bool:
-        """Whether that program of the DRA driver is anything but a stand-in."""
+        """Whether the validator, or that program of the DRA driver, is anything but a stand-in."""
+        if program == VALIDATOR:
+            return VALIDATOR not in self.stand_ins
         is_built = program in (each.name for each in self._built(DRA_DRIVER))
         return is_built or self._is_pulled(DRA_DRIVER) or (self.is_self_check and program == DRA_CONTROLLER)
 
@@ -86,7 +88,7 @@ class TargetSource:
             if role not in self.stand_ins
         }
         values = self.values | ({"defects": list(self.defects)} if self.is_self_check else {})
-        if "validator" in self._roles and "validator" not in self.stand_ins:
+        if VALIDATOR in self._roles and self.has_real(VALIDATOR):
             values = merged(_FOR_REAL_VALIDATOR, values)
         target = Target(self.name, chart, images, values, details)
         return self._with_older(target, architecture) if self.upgrade_from else target

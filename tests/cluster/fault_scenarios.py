@@ -33,16 +33,12 @@ def has_nodes(count):
 @on_one_cluster("controller")
 def test_controller(operator, timeline):
     """A paused operator brings nothing back until it is resumed, nor does one without the permission."""
-    with faults.PausedContainer(operator.controller) as paused:
-        with faults.DeletedObject(operator, DAEMON_SET, "nvidia-dcgm-exporter") as deleted:
+    controller = operator.controller
+    for obstacle in (faults.PausedContainer(controller), faults.RevokedPermission(controller, "create", DAEMON_SET)):
+        with obstacle, faults.DeletedObject(operator, DAEMON_SET, "nvidia-dcgm-exporter") as deleted:
             timeline.consistently(~deleted.has_returned, 2)
-            paused.end()
-            timeline.eventually(~paused.is_stopped & deleted.has_returned)
-    with faults.RevokedPermission(operator.controller, "create", DAEMON_SET) as revoked:
-        with faults.DeletedObject(operator, DAEMON_SET, "nvidia-dcgm-exporter") as deleted:
-            timeline.consistently(~deleted.has_returned, 2)
-            revoked.end()
-            timeline.eventually(~revoked.is_in_force & deleted.has_returned)
+            obstacle.end()
+            timeline.eventually(~obstacle.is_in_force & deleted.has_returned)
     for ending in (faults.KilledContainer, faults.DeletedPod):
         with ending(operator.controller):
             timeline.eventually(operator.controller.is_running)

@@ -40,6 +40,7 @@ OPTIONS = {  # these waits would be idle
     "gives-up": ["--deadline=retry=10"],
     **{name: ["--deadline=reaction=12"] for name in ("orphans-daemons", "own-namespace-only", "fixed-metrics-path")},
 }
+OFFENCES = {"stale-secret-status": "status-truth/nvidiadriver-contradicts-its-conditions"}
 QUICK = "stale-secret-status"
 
 
@@ -56,6 +57,8 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
     result = results_in(tmp_path)[case]
     assert (result["verdict"], done.returncode) == ("failed", 1), done.stdout
     assert re.search(REASONS[defect], result["message"]), result["message"]
+    if offence := OFFENCES.get(defect):
+        assert results_in(tmp_path, invariants=True)[f"invariant/{offence}"]["seen_in"] == case, done.stdout
     assert f"Repeat with: {result['command']}" in done.stdout
     assert {"gpu-conformance", "run", case, f"--defect={defect}"} <= set(shlex.split(result["command"]))
 
@@ -65,8 +68,12 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
 def test_everything_passes_without_a_defect(tmp_path):
     selection = ["*", *map(str, (ROOT / "experiments").iterdir())]
     done = run(tmp_path, *selection, "-n", 2)
-    left_out = dict.fromkeys(["chart-upgrade/cluster-policy", "chart-upgrade/dra"], "not-applicable")
+    beyond_it = [*select(["chart-upgrade"]), *select([], "resilience,upgrade")]
+    left_out = {case.id: "not-applicable" for case in beyond_it}
     left_out |= dict.fromkeys(["dra-late-gpus", "dra-gpu-xid"], "skipped")  # they need NVIDIA's own plugin
     assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)} | left_out, done.stdout
     assert done.returncode == 0
+    invariants = {name: each["verdict"] for name, each in results_in(tmp_path, invariants=True).items()}
+    assert invariants.pop("invariant/upgrade-limits") == "not-applicable"
+    assert set(invariants.values()) == {"passed"}, done.stdout
     assert "reference (self-check)" in done.stdout

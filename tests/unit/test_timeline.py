@@ -116,8 +116,8 @@ def test_readings_are_saved_in_order_and_masked(timeline, recorder, tmp_path):
 
 def test_checks_combine_and_report_only_the_deciding_part(timeline):
     always = Check("always", lambda state: Finding(True, "fine"))
-    assert (always & coloured("green")).look(timeline.state) == (False, "it is red")
-    assert (always | coloured("green")).look(timeline.state) == (True, "fine")
+    assert (always & coloured("green")).look(timeline.state) == Finding(False, "it is red")
+    assert (always | coloured("green")).look(timeline.state) == Finding(True, "fine")
     assert (~coloured("green")).look(timeline.state).holds
     with pytest.raises(TypeError):
         bool(always)
