@@ -52,8 +52,8 @@ def test_upgrade_keeps_its_rules(operator: Installation, timeline: Timeline, at_
     with begun(operator, at_most) as upgrade:
         upgrade.begin()
         timeline.eventually(upgrade.has_cordoned, timeline.deadlines.upgrade)
-        timeline.eventually(upgrade.is_not_called_ready_early)
-        with timeline.throughout(upgrade.is_not_called_ready_early):
+        timeline.eventually(upgrade.is_not_called_ready, unless=upgrade.has_reached_every_node)
+        with timeline.throughout(upgrade.is_not_called_ready | upgrade.has_reached_every_node):
             timeline.eventually(upgrade.is_complete, timeline.deadlines.upgrade)
 
 
@@ -74,7 +74,8 @@ def test_bad_driver_stops_the_rollout(operator: Installation, timeline: Timeline
         with timeline.throughout(upgrade.has_reached_at_most(1)):
             if crashes:
                 timeline.eventually(upgrade.has_failed, deadlines.upgrade)
-            timeline.consistently(upgrade.is_not_called_ready_early, deadlines.gate)
+            timeline.eventually(upgrade.is_not_called_ready)
+            timeline.consistently(upgrade.is_not_called_ready, deadlines.gate)
             upgrade.roll_back()
             timeline.eventually(upgrade.has_reached_at_most(0), upgrade.patience)
 

@@ -80,6 +80,7 @@ def test_valid_edit_converges(operator: Installation, changes: Sequence[Change])
 
 
 INSTALLS = {
+    "server-side-apply": {"setup": replace(NVIDIA_DRIVER, variant="server-side-apply"), "gpus": True},
     "host-driver": {"setup": replace(CLUSTER_POLICY, host_driver=True), "gpus": True},
     "device-plugin-off": {"setup": CLUSTER_POLICY.with_values(switched(False, "devicePlugin")), "gpus": False},
     "tolerated-taint": {"setup": replace(NVIDIA_DRIVER, taint="nvidia.com/gpu"), "gpus": True},

@@ -61,6 +61,8 @@ def _blamed(action: str, problem: str) -> Exception:
 
 def _release(action: str, target: Target, setup: Setup, cluster: Cluster, options: list[str]) -> None:
     options = ["--kubeconfig", str(cluster.kubeconfig), "--skip-crds", *options]
+    # Otherwise as Helm 3 does it, which is all that older charts were written for.
+    options.append(f"--server-side={str(setup.variant == 'server-side-apply').lower()}")
     if problem := _define_resources(target, cluster.api) or _helm(action, target, setup, options):
         raise _blamed(action, problem)
 

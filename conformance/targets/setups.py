@@ -22,7 +22,9 @@ CONTROLLER_SETTINGS = {  # none of them is a default
     "HTTP_ENDPOINT": ":9321",
     "METRICS_PATH": "/statistics",
 }
-Variant = Literal["", "configured-controller", "health-checks", "custom-labels", "older-chart", "pristine"]
+Variant = Literal[
+    "", "configured-controller", "health-checks", "custom-labels", "older-chart", "pristine", "server-side-apply"
+]
 
 
 class Feature(Enum):

@@ -86,11 +86,10 @@ class DriverUpgrade:
     @property
     def is_complete(self) -> Check:
         def holds(state: State) -> bool:
-            is_current = all(_has_version(pod, self._version) for pod in _driver_pods(state))
-            return is_current and all(stage_of(node) == DONE and not _is_cordoned(node) for node in gpu_nodes(state))
+            return all(stage_of(node) == DONE and not _is_cordoned(node) for node in gpu_nodes(state))
 
-        complete = self._check(f"every node has the driver {self._version}, is done and is uncordoned", holds)
-        return complete & self.fleet.is_running
+        complete = self._check("every node is done and uncordoned", holds)
+        return self.has_reached_every_node & complete & self.fleet.is_running
 
     @property
     def patience(self) -> float:
@@ -122,13 +121,19 @@ class DriverUpgrade:
         return Check("no driver goes while a GPU workload runs on its node", look)
 
     @property
-    def is_not_called_ready_early(self) -> Check:
-        def look(state: State) -> Finding:
-            is_done = all(_has_version(pod, self._version) for pod in _driver_pods(state))
-            ready = [each.kind.name for each in self._resources if each.is_ready.look(state).holds]
-            return Finding(is_done or not ready, f"{' and '.join(ready)} is ready, but {_stages(state)}")
+    def has_reached_every_node(self) -> Check:
+        return self._check(
+            f"no node has another driver than {self._version}",
+            lambda state: all(_has_version(pod, self._version) for pod in _driver_pods(state)),
+        )
 
-        return Check("nothing is called ready while a node has the old driver", look, self._reminders)
+    @property
+    def is_not_called_ready(self) -> Check:
+        def look(state: State) -> Finding:
+            ready = [each.kind.name for each in self._resources if each.is_ready.look(state).holds]
+            return Finding(not ready, f"{' and '.join(ready) or 'nothing'} is called ready")
+
+        return Check("no resource is called ready", look, self._reminders)
 
     def _ask_for(self, version: str) -> None:
         owner, self._version = self._resources[0], version
