@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
 from conformance.invariants.invariant import Invariant, Offence, lasting
-from conformance.reporting.results import Level
+from conformance.reporting.results import Level, slug
 from conformance.targets.driver import DONE, is_driver, stage_of
 from conformance.targets.nodes import gpu_nodes, module_of
 from conformance.targets.pod_status import is_terminating, labels_of, name_of, node_of, owners_of, pod_problem
-from conformance.targets.resources import describe_status, resources_in, summary_of
+from conformance.targets.resources import condition_of, describe_status, resources_in, summary_of
 from conformance.targets.setups import NAMESPACE, Feature
 from conformance.timeline.state import State
 
@@ -23,7 +23,8 @@ def _look(state: State) -> Iterator[Offence]:
         word, is_ready, _ = summary_of(resource["status"])
         if (word, is_ready) in (("ready", "False"), ("notReady", "True")):
             seen = f"{title} {describe_status(resource)}"
-            yield Offence(f"{kind}-contradicts-its-conditions", seen, subject=title, allowed=_OWN_WORD_SECONDS)
+            reason = condition_of(resource["status"], "Error" if word == "ready" else "Ready").get("reason")
+            yield Offence(f"{kind}-{slug(f'{word} despite {reason}')}", seen, subject=title, allowed=_OWN_WORD_SECONDS)
         elif word == "ready":
             for name, seen, level in _reasons_against_ready(resource, state):
                 seen = f"{title} is ready while {seen}"

@@ -39,7 +39,8 @@ def await_reaction(operator: Installation) -> None:
 
 
 def _has_converged(operator: Installation, offering_gpus: bool) -> Check:
-    check = ALL_RESOURCES_ARE_READY & ALL_PODS_ARE_READY & upgrades_are_done(operator.cluster) & _is_idle(operator)
+    check = ALL_RESOURCES_ARE_READY & ALL_PODS_ARE_READY & DEPLOYMENTS_ARE_CURRENT
+    check &= upgrades_are_done(operator.cluster) & _is_idle(operator)
     check = check & operator.offers_all_gpus if offering_gpus else check
     expected = "the target comes to rest, with all resources and pods ready" + " and every GPU offered" * offering_gpus
     return operator.timeline.at_rest(check, activity).named(expected)
@@ -47,8 +48,6 @@ def _has_converged(operator: Installation, offering_gpus: bool) -> Check:
 
 def _is_idle(operator: Installation) -> Check:
     controller = operator.controller
-    return (
-        DEPLOYMENTS_ARE_CURRENT & controller.is_idle
-        if isinstance(controller, OperatorController)
-        else DEPLOYMENTS_ARE_CURRENT
-    )
+    if isinstance(controller, OperatorController):
+        return controller.is_running & controller.is_idle
+    return DEPLOYMENTS_ARE_CURRENT

@@ -7,7 +7,8 @@ from functools import reduce
 from conformance.clusters.api import Object
 from conformance.targets.markers import Marker, markers_for
 from conformance.targets.schemas import Field, described_fields, given_fields
-from conformance.targets.target import TAG, VALUE_PATHS, Target, image_values
+from conformance.targets.setups import Setup
+from conformance.targets.target import TAG, VALUE_PATHS, Target, chart_values, image_values
 from conformance.targets.values import nested
 from conformance.yaml_files import merged
 
@@ -26,11 +27,11 @@ def schema_markers(schema: Object, spec: Object) -> list[Marker]:
     return markers_for((field for field, _ in described_fields(schema)), spec, names_secrets=True)
 
 
-def chart_markers(target: Target) -> list[Marker]:
+def chart_markers(target: Target, setup: Setup) -> list[Marker]:
     """Templates read some values that values.yaml only mentions in a comment."""
     templates = "".join(file.read_text() for file in target.chart.glob("templates/*.*"))
     read = [tuple(path.split(".")) for path in re.findall(r"\.Values\.([\w.]*\w)", templates)]
-    values = merged(target.default_values, target.user_values)
+    values = merged(target.default_values, chart_values(target.user_values, setup))
     fields = [*read, *(field for field, _ in given_fields(values))]
     return markers_for(fields, values, names_secrets=not target.is_dra_chart)
 

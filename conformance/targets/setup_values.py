@@ -51,8 +51,11 @@ def values_of(setup: Setup) -> Values:
 
 
 def _usual_values(setup: Setup) -> Values:
+    tolerant = {"tolerations": [{"key": setup.taint, "operator": "Exists"}]}
     if not setup.has_operator:
-        return merged(_DRA_CHART, DRA_CHART_VARIANTS.get(setup.variant, {}))
+        return merged(
+            _DRA_CHART | ({"controller": tolerant} if setup.taint else {}), DRA_CHART_VARIANTS.get(setup.variant, {})
+        )
     values = {
         "nfd": {"enabled": False},
         "clusterPolicy": {"deployCR": not setup.uses_dra},
@@ -67,7 +70,7 @@ def _usual_values(setup: Setup) -> Values:
         "dcgm": {"enabled": setup.hostengine},
         "dcgmExporter": {"enabled": not setup.lean},
         **({"gfd": {"enabled": False}} if setup.lean else {}),
-        **({"operator": {"tolerations": [{"key": setup.taint, "operator": "Exists"}]}} if setup.taint else {}),
+        **({"operator": tolerant} if setup.taint else {}),
         "draDriver": {"computeDomains": {"enabled": True}},
     }
     return merged(values, _OPERATOR_VARIANTS.get(setup.variant, {}))

@@ -40,7 +40,7 @@ OPTIONS = {  # these waits would be idle
     "gives-up": ["--deadline=retry=10"],
     **{name: ["--deadline=reaction=12"] for name in ("orphans-daemons", "own-namespace-only", "fixed-metrics-path")},
 }
-OFFENCES = {"stale-secret-status": "status-truth/nvidiadriver-contradicts-its-conditions"}
+OFFENCES = {"stale-secret-status": "status-truth/nvidiadriver-ready-despite-reconcile-failed"}
 QUICK = "stale-secret-status"
 
 

@@ -89,7 +89,7 @@ OPERATOR = {"app": "gpu-operator"}
 HOST_PORT = {"name": "web", "ports": [{"containerPort": 9400}]}
 TWO_BEGIN = (0, "cordon-required"), (1, "cordon-required")
 BREAKS = {
-    "status-truth/nvidiadriver-contradicts-its-conditions": [STALE],
+    "status-truth/nvidiadriver-ready-despite-reconcile-failed": [STALE],
     "status-truth/nvidiadriver-ready-with-unready-pods": [READY, changed(daemon_set(owner="default", ready=0))],
     "status-truth/nvidiadriver-ready-with-outdated-pods": [READY, changed(daemon_set(owner="default", updated=0))],
     "status-truth/clusterpolicy-ready-during-upgrade": [
