@@ -114,16 +114,15 @@ def test_kubelet(operator, timeline):
 def test_driver(operator, timeline):
     """A driver crashes, hangs, and then loads slowly."""
     driver, unloaded = operator.driver.operand, nodes_report(operator.cluster, "no module", loaded=False)
-    with faults.SlowDriver(operator, 3), faults.DriverNeverLoads(operator):
-        with faults.DriverNeverLoads(operator, crashes=True):
-            crashes = driver.crashes()
-            with faults.TerminatedContainer(driver):
-                timeline.eventually(crashes)
-        timeline.consistently(unloaded, 2)
-        with faults.DriverNeverLoads(operator):
-            pass  # its end releases the driver
-        timeline.consistently(unloaded, 1)
-        timeline.eventually(~unloaded)
+    crashes = driver.crashes()
+    with faults.DriverNeverLoads(operator, crashes=True) as broken, faults.TerminatedContainer(driver):
+        timeline.eventually(crashes)
+        with faults.SlowDriver(operator, 4):
+            with faults.DriverNeverLoads(operator):
+                broken.end()
+                timeline.consistently(unloaded, 5)
+            timeline.consistently(unloaded, 1.5)
+            timeline.eventually(~unloaded)
     timeline.holds_now(nodes_report(operator.cluster, "no setting is left", slow="", held="", broken=""))
     works_again(operator)
 
