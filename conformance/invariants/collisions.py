@@ -5,8 +5,7 @@ from itertools import combinations
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.invariants.history import History
-from conformance.invariants.invariant import Invariant, Offence, lasting
-from conformance.invariants.loops import without_hash
+from conformance.invariants.invariant import Invariant, Offence, lasting, stable_name
 from conformance.targets.pod_status import environment_of, has_ended, is_terminating, labels_of, name_of, node_of
 from conformance.targets.rollouts import workloads_in
 from conformance.targets.selectors import selects
@@ -47,7 +46,7 @@ def _selectors(state: State) -> Iterator[Offence]:
         for one, other in (pair, pair[::-1]):
             if selects(one["spec"]["selector"], labels_of(other["spec"]["template"])):
                 seen = f"the selector of {name_of(one)} matches the pods of {name_of(other)}"
-                yield Offence(f"selector-{without_hash(name_of(one))}", seen, allowed=_SETTLING_SECONDS)
+                yield Offence(f"selector-{stable_name(one)}", seen, allowed=_SETTLING_SECONDS)
 
 
 NO_COLLISIONS = Invariant(

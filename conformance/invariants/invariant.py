@@ -1,13 +1,17 @@
 """What all invariants share."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from conformance.clusters.api import Kind
+from conformance.clusters.api import NODE, Kind, Object
 from conformance.invariants.history import History, Span, moment_of
 from conformance.reporting.results import Level, Verdict
+from conformance.targets.compute_domains import DOMAIN_LABEL
+from conformance.targets.pod_status import labels_of, name_of
 from conformance.timeline.state import State
 
+_HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$")  # in the letters that Kubernetes makes names from
 Look = Callable[[State], Iterable["Offence"]]
 
 
@@ -61,6 +65,13 @@ def lasting(history: History, kinds: Collection[Kind], look: Look) -> Iterator[O
         for key in found.keys() - present.keys():
             present[key] = replace(found[key], span=(now, history.end))
     yield from present.values()
+
+
+def stable_name(found: Object) -> str:
+    """Its name, without what differs from run to run."""
+    if found["kind"] == NODE.name:
+        return "with-gpus"
+    return "of-a-domain" if DOMAIN_LABEL in labels_of(found) else _HASH.sub("", name_of(found))
 
 
 def _outside(span: Span, excuses: Sequence[Span]) -> Iterator[Span]:

@@ -1,13 +1,12 @@
 """Controllers that never come to rest."""
 
-import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 
 from conformance.clusters.api import EVENT, NODE, POD, Object
 from conformance.invariants.history import History
-from conformance.invariants.invariant import Invariant, Offence
+from conformance.invariants.invariant import Invariant, Offence, stable_name
 from conformance.targets.nodes import has_gpus
 from conformance.targets.pod_status import labels_of, name_of, owners_of
 from conformance.targets.setups import NAMESPACE, Feature
@@ -21,20 +20,20 @@ _RESOURCES = [feature.kind.name for feature in Feature]
 def _loops(history: History) -> Iterator[Offence]:
     inputs = sorted(_inputs(history))
     counts: defaultdict[tuple[int, str, str, str], list[float]] = defaultdict(list)
+    names = {}
     for entry, verb in _writes(history):
+        names[name_of(entry["object"])] = stable_name(entry["object"])
         if (latest := bisect(inputs, entry["time"])) and entry["time"] - inputs[latest - 1] >= _REACTION_SECONDS:
             counts[latest, verb, entry["object"]["kind"], name_of(entry["object"])].append(entry["time"])
     for (_, verb, kind, name), times in counts.items():
-        stable_name = f"{verb}-{kind.lower()}" + ("" if kind == NODE.name else f"-{without_hash(name)}")
         seen = f"{kind} {name} was {verb} {len(times)} times in {times[-1] - times[0]:.0f} s, with no new input"
         if len(times) >= (_CREATIONS if verb == "created" else _REWRITES):
             yield Offence(
-                stable_name, seen, "required" if verb == "created" else "advisory", span=(times[0], times[-1])
+                f"{verb}-{kind.lower()}-{names[name]}",
+                seen,
+                "required" if verb == "created" else "advisory",
+                span=(times[0], times[-1]),
             )
-
-
-def without_hash(name: str) -> str:
-    return re.sub(r"-[b-df-hj-np-tv-xz2-9]{5,10}$|-[0-9a-f]{4,}$|-[0-9a-f]{8}-[0-9a-f-]{27}", "", name)
 
 
 def _inputs(history: History) -> Iterator[float]:

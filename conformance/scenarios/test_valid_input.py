@@ -157,7 +157,7 @@ def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, c
 
 NODE_EVENTS = {
     "reboot": row(CLUSTER_POLICY, fault(NodeReboot)),
-    "reboot-gpu-cluster": row(DRA, fault(NodeReboot)),
+    "reboot-dra": row(DRA, fault(NodeReboot)),
     "slow-driver": row(
         CLUSTER_POLICY,
         fault(SlowDriver, 12),

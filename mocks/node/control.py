@@ -29,7 +29,7 @@ def use_nvml_mock(kernel: Kernel) -> None:
 
 def install(kernel: Kernel, source: str) -> None:
     offer_files(kernel, Path(source))
-    kernel.set("preinstalled", "yes")
+    kernel.set("preinstalled", source)
     kernel.load()
 
 

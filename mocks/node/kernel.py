@@ -8,7 +8,7 @@ vanished     present while the GPUs are off the bus
 held         present while a driver that tries to load has to wait
 broken       present while a driver that tries to load fails
 slow         the seconds that the module takes to initialise
-preinstalled present if the node has a driver of its own
+preinstalled where the node's own driver is, if it has one
 users        locked by workloads, which keeps the module busy
 journal      each load and unload
 boot-id      since the first reboot

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mocks.node import mounts
+from mocks.node.control import install
 from mocks.node.hook import DRIVER_ROOT
 from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel
 
@@ -44,6 +45,8 @@ def power_on() -> None:
     if _IS_OFF.exists():
         (ON_NODE / "boot-id").write_text(f"{uuid.uuid4()}\n")
         mounts.bind(str(ON_NODE / "boot-id"), f"/proc/{BOOT_ID}")
+        if source := Kernel(ON_NODE).setting("preinstalled"):
+            install(Kernel(ON_NODE), source)
         restart_kubelet()
         _IS_OFF.unlink()
 
