@@ -36,6 +36,8 @@ def trimmed(entries, invariant, seconds):
     origin, last = entries[0]["time"], {}
     for entry in entries:
         entry |= {key: round(entry[key] - origin, 1) for key in ("time", "at") if key in entry}
+        if entry["type"] == "panic":
+            entry["line"] = entry["line"].partition(',"stacktrace"')[0]  # it has the paths of the build
         if entry["type"] == "object":
             whole = entry["object"]
             entry["object"] = only(whole, OBJECT)

@@ -1,8 +1,9 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from conformance.faults import ExtraDriver
-from conformance.fixtures import Installation, Timeline
+from conformance.fixtures import Installation, NvidiaDriver, Timeline
 from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, deleted, edit, fault, fields_of, general, row
 from conformance.targets.convergence import await_reaction, converges, given_convergence
 from conformance.targets.resources import A_DRIVER_IS_REFUSED
@@ -48,3 +49,14 @@ def test_conflict_is_reported(operator: Installation, timeline: Timeline, change
             timeline.eventually(A_DRIVER_IS_REFUSED)
             timeline.consistently(A_DRIVER_IS_REFUSED)
         converges(operator)
+
+
+@general("conflict-spares-others", setup=replace(NVIDIA_DRIVER, nodes=2, lean=True), level="advisory", shares=False)
+def test_conflict_spares_the_others(operator: Installation, driver: NvidiaDriver, timeline: Timeline) -> None:
+    """Two NVIDIADrivers that conflict over one node SHOULD leave a third, which serves other nodes, ready."""
+    second_node = {"nodeSelector": {"kubernetes.io/hostname": operator.cluster.nodes[1]}}
+    with ExtraDriver(operator, "first", second_node):
+        given_convergence(operator)
+        with timeline.throughout(driver.is_ready), ExtraDriver(operator, "second", second_node):
+            timeline.given(A_DRIVER_IS_REFUSED)
+            await_reaction(operator)
