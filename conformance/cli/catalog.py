@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import conformance.scenarios
@@ -11,6 +11,7 @@ from conformance.chaos.experiments import experiment_case
 from conformance.errors import UsageError
 from conformance.fixtures.cases import Case, cases_of
 from conformance.fixtures.options import is_experiment
+from conformance.reporting.results import Level
 
 
 def all_cases() -> list[Case]:
@@ -28,6 +29,20 @@ def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
         raise UsageError("two experiments have the same file name; rename one")
     others = [pattern for pattern in patterns if not is_experiment(pattern)]
     return [*(_scenarios(others, profile) if others or profile or not files else []), *experiments.values()]
+
+
+def shard_of(cases: Sequence[Case], number: int, count: int) -> list[Case]:
+    """Equal slices, in which the cases of one installation stay together."""
+    setups = list(dict.fromkeys(case.setup for case in cases))
+    ordered = sorted(cases, key=lambda case: setups.index(case.setup))
+    return ordered[(number - 1) * len(cases) // count : number * len(cases) // count]
+
+
+def profiles_of(names: Iterable[str]) -> dict[str, dict[str, Level]]:
+    """For each of them that exists, the level of each of its cases."""
+    cases = all_cases()
+    profiles = {name: {case.id: case.level for case in cases if name in case.profiles} for name in names}
+    return {name: levels for name, levels in profiles.items() if levels}
 
 
 def _scenarios(patterns: Sequence[str], profile: str | None) -> list[Case]:

@@ -6,12 +6,15 @@ import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from conformance.errors import Inconclusive, UsageError
 from conformance.fixtures.options import (
     CLUSTER_OPTIONS,
     CONFIG,
+    GATE_OPTIONS,
+    OUT,
     RUN_OPTIONS,
     SCENARIOS,
     TARGET_OPTIONS,
@@ -72,6 +75,16 @@ def _parser() -> ArgumentParser:
     down.add_argument("--all", action="store_true", help="also remove what killed runs left in Docker")
     command("recover", "kept.recover_faults", "undo the faults that are in force on the kept cluster")
 
-    report = command("report", "run.report", "write the reports of a saved or killed run again")
-    report.add_argument("folder", metavar="DIR", help="the --out folder of the run")
+    purpose = "write the reports of a saved or killed run again, or merge shards into --out"
+    report = command("report", "results.report", purpose, (replace(OUT, help="where to"), *GATE_OPTIONS))
+    report.add_argument("folders", nargs="+", metavar="DIR", help="the --out folder of a run")
+
+    compare = command("compare", "results.compare", "show what broke, what was fixed and what no longer ran")
+    compare.add_argument("earlier", metavar="A", help="a results.json, or its folder")
+    compare.add_argument("later", metavar="B", help="a later one")
+    compare.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
+
+    verify = command("verify", "verify.verify", "check a bundle offline, and judge its timelines again")
+    verify.add_argument("bundle", metavar="FILE")
+    verify.add_argument("--signers", metavar="FILE", help="ssh-keygen's allowed signers; FILE.sig must be from one")
     return parser

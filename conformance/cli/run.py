@@ -1,56 +1,81 @@
-"""`run` and `report`."""
+"""`run`."""
 
 import signal
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.cli.catalog import select
+from conformance.cli.catalog import profiles_of, select, shard_of
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
+from conformance.cli.results import conclude, gate_of
 from conformance.errors import UsageError
 from conformance.fixtures.kept import Kept, require_vacancy, reserve
-from conformance.fixtures.options import combined, count
+from conformance.fixtures.options import Layer, combined, count
 from conformance.fixtures.preparation import describe_run, pending_results, prepare
+from conformance.fixtures.provenance import provenance
 from conformance.fixtures.settings import Settings, layers_of
 from conformance.reporting.allure_page import allure_program
-from conformance.reporting.publish import publish
-from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, exit_status
-from conformance.reporting.run_folder import RunFolder
-from conformance.reporting.terminal import summary
+from conformance.reporting.allure_results import write_allure_results
+from conformance.reporting.bundle import require_writable, standing_lines, write_bundle
+from conformance.reporting.merging import copy_evidence, merged_rounds
+from conformance.reporting.results import EXIT_INTERRUPTED, Run
+from conformance.reporting.run_folder import RunFolder, parse_shard
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_MAX_WORKERS = 64
+_MAX_WORKERS, _MAX_ROUNDS = 64, 100
 
 
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
-    cases = select(settings.options.get("scenarios", []), settings.options.get("profile"))
-    workers = min(count(settings.options, "workers", _MAX_WORKERS), len(cases))
-    folder, interrupts, prepared = RunFolder(settings.out), _Interrupts(), None
+    options, gate = settings.options, gate_of(settings.options)
+    selected = select(options.get("scenarios", []), options.get("profile"))
+    cases = shard_of(selected, *parse_shard(options["shard"])) if "shard" in options else selected
+    workers, rounds = count(options, "workers", _MAX_WORKERS), count(options, "repeat", _MAX_ROUNDS)
+    _check_bundle(options)
+    folder, interrupts, prepared, finished = RunFolder(settings.out), _Interrupts(), None, []
+    parts = [RunFolder(folder.rounds / str(number)) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
         with interrupts.allowed():
             prepared = resources.enter_context(prepare(settings, reused))
             allure_program()
-        folder.begin(*describe_run(settings, prepared))
-        folder.expect(pending_results(cases, settings))
-        if prepared and not interrupts.seen:
-            with interrupts.allowed():
-                run_pytest(replace(prepared, selected=cases, keeps_failure=parsed.keep), workers)
-    status = _publish(folder, settings.options.get("strict", False))
+        shard = (options["shard"], {case.id: case.level for case in selected}) if "shard" in options else ("", {})
+        for each in dict.fromkeys([folder, *parts]):
+            each.begin(*describe_run(settings, prepared), *shard)
+            each.expect(pending_results(cases, settings))
+        for number, part in enumerate(parts, start=1):
+            if prepared and cases and not interrupts.seen:
+                seed = f"{options['shuffle']} {number}" if "shuffle" in options else ""
+                own = replace(prepared, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
+                with interrupts.allowed():
+                    run_pytest(replace(own, keeps_failure=parsed.keep), min(workers, len(cases)))
+            finished.append(part.gather())
+    judged, status = conclude(folder, _of_rounds(parts, finished, folder) if rounds > 1 else finished[0], gate)
+    if prepared and "bundle" in options:
+        profiles = profiles_of(name.strip() for name in options["profile"].split(","))
+        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, provenance(prepared))
+        print(f"Bundle: {options['bundle']}", *standing_lines(standings), sep="\n")
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     return EXIT_INTERRUPTED if interrupts.seen else status
 
 
-def report(parsed: Namespace) -> int:
-    folder = RunFolder(Path(parsed.folder).resolve())
-    folder.require_idle()
-    print(*summary(publish(folder), folder.page), sep="\n")
-    return 0
+def _check_bundle(options: Layer) -> None:
+    if "bundle" in options:
+        if "profile" not in options or options.keys() & {"shard", "repeat"}:
+            raise UsageError("a bundle is about whole profiles; add --profile, and leave out --shard and --repeat")
+        require_writable(Path(options["bundle"]))
+
+
+def _of_rounds(parts: list[RunFolder], runs: list[Run], folder: RunFolder) -> Run:
+    for part, its_run in zip(parts, runs, strict=True):
+        write_allure_results(its_run, part)
+        part.finish()
+    merged = merged_rounds(runs)
+    copy_evidence(merged, parts, runs, folder)
+    return merged
 
 
 def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
@@ -59,6 +84,8 @@ def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
         return Settings.of(layers), None
     if layers[-1].setdefault("workers", "1") != "1":
         raise UsageError("--keep and --reuse work on one cluster; leave out -n")
+    if combined(layers).get("repeat", "1") != "1":
+        raise UsageError("--keep and --reuse make one round; leave out --repeat")
     reserve()
     if not parsed.reuse:
         require_vacancy()
@@ -70,18 +97,6 @@ def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
         if combined(layers).get(name) not in (None, combined(kept.layers).get(name)):
             raise UsageError(f"the kept cluster has another --{name}; run `gpu-conformance down` first")
     return Settings.of([*kept.layers, *layers]), kept
-
-
-def _publish(folder: RunFolder, strict: bool) -> int:
-    finished = folder.gather()
-    status = exit_status(finished.results, strict)
-    try:
-        publish(folder)
-    except UsageError as error:  # the verdicts stand without the page
-        print(f"gpu-conformance: {error}", file=sys.stderr)
-        status = status or EXIT_INCOMPLETE
-    print(*summary(finished, folder.page), sep="\n")
-    return status
 
 
 class _Interrupts:

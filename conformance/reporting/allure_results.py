@@ -33,8 +33,8 @@ def write_allure_results(run: Run, folder: RunFolder) -> None:
     for result in run.results:
         document = _document(result) | {"steps": steps.get(result.id, [])}
         document["attachments"] = attachments(result.seen_in or result.id) if result.started else []
-        (folder.allure_results / f"{document['uuid']}-result.json").write_text(json.dumps(document))
-    facts = {f"target.{name}": value for name, value in run.target.items()} | run.environment
+        (folder.allure_results / result_file(result.id)).write_text(json.dumps(document))
+    facts = {f"target.{name}": value for name, value in run.target.items()} | run.environment | {"notes": run.notes}
     lines = [
         f"{name}={', '.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in facts.items()
@@ -45,9 +45,14 @@ def write_allure_results(run: Run, folder: RunFolder) -> None:
     )
 
 
+def result_file(result_id: str) -> str:
+    return f"{_identifier(result_id)}-result.json"
+
+
 def _document(result: Result) -> Document:
     labels = {CASE_LABEL: result.id, "suite": result.id.partition("/")[0], "tag": result.level}
     labels["severity"] = "critical" if result.level == "required" else "minor"
+    labels |= {"parentSuite": "waived" if result.is_waived else "failed in the baseline too"} if result.excused else {}
     paragraphs = [result.claim, _SELF_CHECK if result.self_check else ""]
     description = "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
     description += f"<p>Repeat with: <code>{html.escape(result.command)}</code></p>"
@@ -60,7 +65,7 @@ def _document(result: Result) -> Document:
         "name": result.id,
         "fullName": result.id,
         "status": _STATUSES.get(result.verdict, "skipped"),
-        "statusDetails": {"message": printable(result.message)} if result.message else {},
+        "statusDetails": {"message": printable(result.explanation)} if result.explanation else {},
         "descriptionHtml": description,
         "labels": [{"name": name, "value": value} for name, value in labels.items()],
         "links": [{"type": "issue", "name": result.upstream, "url": url}] if url else [],

@@ -9,7 +9,7 @@ _ELEMENTS = {"failed": "failure", "inconclusive": "error", "skipped": "skipped",
 
 
 def write_junit(run: Run, file: Path) -> None:
-    kinds = [_ELEMENTS.get(result.verdict) for result in run.results]
+    kinds = ["skipped" if result.excused else _ELEMENTS.get(result.verdict) for result in run.results]
     counts = {"tests": len(kinds), "failures": kinds.count("failure"), "errors": kinds.count("error")}
     counts["skipped"] = kinds.count("skipped")
     root = ElementTree.Element("testsuites")
@@ -21,7 +21,7 @@ def write_junit(run: Run, file: Path) -> None:
             suite, "testcase", classname=result.level, name=result.id, time=str(result.seconds)
         )
         if kind:
-            problem = ElementTree.SubElement(case, kind, message=printable(result.message), type=result.verdict)
-            problem.text = printable(f"{result.claim}\n\n{result.message}\n\nRepeat with: {result.command}")
+            problem = ElementTree.SubElement(case, kind, message=printable(result.explanation), type=result.verdict)
+            problem.text = printable(f"{result.claim}\n\n{result.explanation}\n\nRepeat with: {result.command}")
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)

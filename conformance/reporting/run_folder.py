@@ -3,38 +3,42 @@
 import fcntl
 import json
 import os
+import re
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from conformance.errors import UsageError
-from conformance.reporting.results import Result, Run, merged_invariants
+from conformance.reporting.results import Level, Result, Run, merged_invariants
 
 FORMAT = 1
 MAX_RESULTS_BYTES = 20 * 1024 * 1024
 TIMELINE = "timeline.jsonl"
-_OURS = ("index.html", "junit.xml", "results.json", "allure-results", "scenarios", ".running")
+_OURS = ("index.html", "junit.xml", "results.json", "allure-results", "scenarios", ".running", "rounds")
+_REMEDY = "give the --out folder of a run"
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.page, self.junit, self._results, self.allure_results, self._scenarios, self._running = (
+        self.page, self.junit, self._results, self.allure_results, self._scenarios, self._running, self.rounds = (
             path / name for name in _OURS
         )
         self._expected = self._running / "expected.json"
         self.raw_allure_results = self._running / "allure"
 
-    def begin(self, target: dict[str, Any], environment: dict[str, Any]) -> None:
+    def begin(
+        self, target: dict[str, Any], environment: dict[str, Any], shard: str = "", selection: Mapping[str, Level] = {}
+    ) -> None:
         """Replace an earlier run, and nothing else. The folder is ours until this process ends."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock()
             self._clear()
             self._running.mkdir()
-            self._write_run(Run(target, environment, []))
+            self._write_run(Run(target, environment, [], shard, dict(selection)))
         except OSError as error:
             raise UsageError(f"cannot write to {self.path} ({error.strerror}); choose another --out") from error
 
@@ -67,9 +71,22 @@ class RunFolder:
             for result in pending:
                 results += [self._saved(result.id) or result, *self._further(result.id, "parts")]
                 invariants += self._further(result.id, "invariants")
-            run = Run(run.target, run.environment, results + merged_invariants(invariants))
+            run = replace(run, results=results + merged_invariants(invariants))
             self._write_run(run)
         return run
+
+    def has_evidence(self, case_id: str) -> bool:
+        return (self._scenarios / _file_name(case_id)).is_dir()
+
+    def evidence_files(self) -> list[Path]:
+        """All but what can be made again from these."""
+        files = [self._results, self.page, self.junit, *sorted(self._scenarios.rglob("*"))]
+        return [each for each in files if each.is_file() and not each.is_symlink()]
+
+    def settle(self, run: Run) -> None:
+        """Make these the results, whatever workers saved."""
+        self._write_run(run)
+        self._expected.unlink(missing_ok=True)
 
     def finish(self) -> None:
         shutil.rmtree(self._running, ignore_errors=True)
@@ -105,27 +122,51 @@ class RunFolder:
         return list(map(Result.parse, json.loads(file.read_text()))) if file.exists() else []
 
     def _write_run(self, run: Run) -> None:
-        scenarios = [asdict(result) for result in run.results]
-        _write_json(
-            self._results,
-            {"format": FORMAT, "target": run.target, "environment": run.environment, "scenarios": scenarios},
-        )
+        saved = asdict(run)
+        saved["scenarios"] = saved.pop("results")
+        _write_json(self._results, {"format": FORMAT, **saved})
 
     def _read_run(self) -> Run:
-        remedy = "give the --out folder of a run"
-        try:
-            if self._results.stat().st_size > MAX_RESULTS_BYTES:
-                raise UsageError(f"{self._results} is larger than 20 MiB; {remedy}")
-            saved = json.loads(self._results.read_bytes())
-            if saved["format"] != FORMAT:
-                raise UsageError(f"{self._results} has format {saved['format']!r}; upgrade gpu-conformance to read it")
-            return Run(
-                {**saved["target"]}, {**saved["environment"]}, [Result.parse(each) for each in saved["scenarios"]]
-            )
-        except OSError as error:
-            raise UsageError(f"cannot read {self._results} ({error.strerror}); {remedy}") from error
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise UsageError(f"{self._results} is damaged or not ours ({error}); {remedy}") from error
+        return read_run(self._results)
+
+
+def read_run(path: Path) -> Run:
+    """From a results.json, or the folder that has it."""
+    file = path / "results.json" if path.is_dir() else path
+    try:
+        with file.open("rb") as content:
+            return parse_run(content.read(MAX_RESULTS_BYTES + 1), file)
+    except OSError as error:
+        raise UsageError(f"cannot read {file} ({error.strerror}); {_REMEDY}") from error
+
+
+def parse_run(content: bytes, file: Path) -> Run:
+    if len(content) > MAX_RESULTS_BYTES:
+        raise UsageError(f"{file} is larger than 20 MiB; {_REMEDY}")
+    try:
+        saved = json.loads(content)
+        if saved["format"] != FORMAT:
+            raise UsageError(f"{file} has format {saved['format']!r}; upgrade gpu-conformance to read it")
+        shard, selection = saved.get("shard", ""), {**saved.get("selection", {})}
+        if shard:
+            parse_shard(shard)
+        for name, level in selection.items():
+            Result.parse({"id": name, "level": level, "verdict": "skipped"})
+        results, notes = list(map(Result.parse, saved["scenarios"])), list(map(str, saved.get("notes", [])))
+        return Run({**saved["target"]}, {**saved["environment"]}, results, shard, selection, notes)
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise UsageError(f"{file} is damaged or not ours ({error}); {_REMEDY}") from error
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,3})/([0-9]{1,3})", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise UsageError(f"{text[:40]!r} is no shard; write it as 2/4, counting from 1")
+    return int(found[1]), int(found[2])
+
+
+def timeline_name(case_id: str) -> str:
+    return f"scenarios/{_file_name(case_id)}/{TIMELINE}"
 
 
 def _file_name(case_id: str) -> str:

@@ -23,10 +23,8 @@ def gathered(tmp_path, *runs):
     folder.begin({}, {})
     folder.expect([result for result, _ in runs])
     for result, entries in runs:
-        file = tmp_path / "timeline.jsonl"
         whole = [{"type": "start"}, *entries, {"type": "audited"}, {"type": "witnessed"}]
-        file.write_text("".join(json.dumps({"time": 1.0} | entry) + "\n" for entry in whole))
-        folder.save_further(result.id, "invariants", judge_invariants(file, result))
+        folder.save_further(result.id, "invariants", judge_invariants([{"time": 1.0} | each for each in whole], result))
     return {result.id: result for result in folder.gather().results}
 
 
