@@ -163,6 +163,19 @@ def add_node() -> None:
     _begin("add_node", faults.AddedNode(current().operator))
 
 
+def kill_pod(operand: str, nodes: list[str] | None = None) -> None:
+    _begin("kill_pod", faults.KilledPod(current().operand(operand), nodes))
+
+
+def restart_container(operand: str, nodes: list[str] | None = None) -> None:
+    _begin("restart_container", faults.RestartedContainer(current().operand(operand), nodes))
+
+
+def add_driver_without_secret() -> None:
+    current().resource("NVIDIADriver")
+    _begin("add_driver_without_secret", faults.DriverWithoutSecret(current().operator))
+
+
 def _begin(action: str, fault: faults.Fault) -> None:
     current().faults.append((action, fault.__enter__()))
 
@@ -173,5 +186,6 @@ FAULT_ACTIONS = (
     *("lose_gpu", "report_xid", "corrupt_memory", "fail_nvml_call", "hang_nvml_call", "mismatch_driver_version"),
     *("terminate_container", "refuse_writes", "pause_container", "revoke_permission", "delete_object", "edit_object"),
     *("add_driver", "withhold_image", "slow_driver", "break_driver", "block_drain", "restart_kubelet", "reboot_node"),
-    *("cut_off_node", "taint_node", "relabel_node", "remove_node", "add_node"),
+    *("cut_off_node", "taint_node", "relabel_node", "remove_node", "add_node", "kill_pod", "restart_container"),
+    "add_driver_without_secret",
 )

@@ -1,4 +1,4 @@
-"""`up`, `down` and `recover`."""
+"""`up` and `down`."""
 
 import shlex
 from argparse import Namespace
@@ -8,15 +8,13 @@ from itertools import filterfalse
 from conformance.cli.catalog import select
 from conformance.clusters.claims import is_held
 from conformance.clusters.kind.docker import claims_folder, engine_info
-from conformance.clusters.providers import attach, sweep_docker
+from conformance.clusters.providers import sweep_docker
 from conformance.errors import Inconclusive, UsageError
-from conformance.faults.undo import recover
 from conformance.fixtures.kept import Kept, kubeconfig_path, require_vacancy, reserve
 from conformance.fixtures.preparation import prepare
 from conformance.fixtures.rig import Rig
 from conformance.fixtures.settings import Settings, layers_of
 from conformance.programs.cache import announce
-from conformance.reporting.results import printable
 from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 
@@ -50,14 +48,6 @@ def down(parsed: Namespace) -> int:
             print(f"Removed the containers of {claim.name}.")
         for claim in filterfalse(is_held, claims_folder().iterdir()):
             raise Inconclusive(f"Docker cannot remove the containers of {claim.name}; restart it, and try again")
-    return 0
-
-
-def recover_faults(_: Namespace) -> int:
-    reserve()
-    kept = Kept.running()
-    titles = recover(attach(kept.shape, kept.handle))
-    print(*(printable(f"Undone: {title}") for title in titles) if titles else ["No fault is in force."], sep="\n")
     return 0
 
 

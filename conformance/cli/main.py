@@ -13,6 +13,9 @@ from conformance.errors import Inconclusive, UsageError
 from conformance.fixtures.options import (
     CLUSTER_OPTIONS,
     CONFIG,
+    CONTEXT,
+    EXISTING,
+    EXISTING_OPTIONS,
     GATE_OPTIONS,
     OUT,
     RUN_OPTIONS,
@@ -57,7 +60,9 @@ def _parser() -> ArgumentParser:
         return own
 
     installing = (*TARGET_OPTIONS, *CLUSTER_OPTIONS, CONFIG)
-    run = command("run", "run.run", "run scenarios and write the reports", (*installing, *RUN_OPTIONS))
+    run = command(
+        "run", "run.run", "run scenarios and write the reports", (*installing, *EXISTING_OPTIONS, *RUN_OPTIONS)
+    )
     run.add_argument(destination(SCENARIOS), nargs="*", metavar=SCENARIOS.metavar, help=SCENARIOS.help)
     run.add_argument("--reuse", action="store_true", help="run on the kept cluster, with the operator as it is now")
     run.add_argument("--keep", action="store_true", help="stop at a failure, and keep its cluster and its fault")
@@ -73,7 +78,17 @@ def _parser() -> ArgumentParser:
     up.add_argument("scenario", nargs="?", metavar="ID_OR_FILE", help="install what this scenario or experiment needs")
     down = command("down", "kept.down", "remove the kept cluster")
     down.add_argument("--all", action="store_true", help="also remove what killed runs left in Docker")
-    command("recover", "kept.recover_faults", "undo the faults that are in force on the kept cluster")
+    purpose = "undo the faults that are in force on the kept cluster, or on an existing one"
+    command(
+        "recover",
+        "recovery.recover_faults",
+        purpose,
+        (Option("provider", "", "for --context", choices=(EXISTING,)), CONTEXT),
+    )
+
+    rbac = command("rbac", "rbac.rbac", "print an account with the least rights for a profile on an existing cluster")
+    rbac.add_argument("profile", choices=("health", "deployment"))
+    rbac.add_argument("--namespace", metavar="NAME", default="gpu-operator", help="where the target is installed")
 
     purpose = "write the reports of a saved or killed run again, or merge shards into --out"
     report = command("report", "results.report", purpose, (replace(OUT, help="where to"), *GATE_OPTIONS))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import conformance
+from conformance.fixtures.basis import Basis
 from conformance.fixtures.plugin import PREPARED
-from conformance.fixtures.preparation import Prepared
 from conformance.reporting.results import Result, printable
 from conformance.reporting.terminal import verdict_line
 
@@ -18,9 +18,9 @@ _PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin
 _BROKEN = (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-def run_pytest(prepared: Prepared, workers: int) -> None:
+def run_pytest(prepared: Basis, workers: int) -> None:
     cases, package = prepared.selected or (), Path(conformance.__file__).parent
-    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {prepared.target.name}", flush=True)
+    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {prepared.settings.source.name}", flush=True)
     # The user's own pytest settings and plugins must not change a verdict.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
@@ -40,7 +40,7 @@ def run_pytest(prepared: Prepared, workers: int) -> None:
 
 
 class _Driver:
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Basis) -> None:
         self._prepared, self._done, self._terminal = prepared, 0, sys.stdout
 
     @pytest.hookimpl(tryfirst=True)

@@ -1,10 +1,15 @@
 """`run`."""
 
+import io
+import shlex
 import signal
+import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 from conformance.cli.catalog import profiles_of, select, shard_of
@@ -12,16 +17,17 @@ from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import conclude, gate_of
 from conformance.errors import UsageError
+from conformance.fixtures.basis import Basis, describe_run, pending_results
+from conformance.fixtures.existing import adopt
 from conformance.fixtures.kept import Kept, require_vacancy, reserve
-from conformance.fixtures.options import Layer, combined, count
-from conformance.fixtures.preparation import describe_run, pending_results, prepare
-from conformance.fixtures.provenance import provenance
+from conformance.fixtures.options import EXISTING, Layer, combined, count
+from conformance.fixtures.preparation import prepare
 from conformance.fixtures.settings import Settings, layers_of
 from conformance.reporting.allure_page import allure_program
 from conformance.reporting.allure_results import write_allure_results
 from conformance.reporting.bundle import require_writable, standing_lines, write_bundle
 from conformance.reporting.merging import copy_evidence, merged_rounds
-from conformance.reporting.results import EXIT_INTERRUPTED, Run
+from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, Run, printable
 from conformance.reporting.run_folder import RunFolder, parse_shard
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -30,16 +36,21 @@ _MAX_WORKERS, _MAX_ROUNDS = 64, 100
 
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
+    if settings.options.get("dry-run"):
+        return _dry_run(settings)
     options, gate = settings.options, gate_of(settings.options)
     selected = select(options.get("scenarios", []), options.get("profile"))
     cases = shard_of(selected, *parse_shard(options["shard"])) if "shard" in options else selected
     workers, rounds = count(options, "workers", _MAX_WORKERS), count(options, "repeat", _MAX_ROUNDS)
     _check_bundle(options)
-    folder, interrupts, prepared, finished = RunFolder(settings.out), _Interrupts(), None, []
+    folder, interrupts, finished = RunFolder(settings.out), _Interrupts(), []
+    prepared: Basis | None = None
     parts = [RunFolder(folder.rounds / str(number)) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
         with interrupts.allowed():
-            prepared = resources.enter_context(prepare(settings, reused))
+            basis = adopt(settings) if settings.source.is_installed else prepare(settings, reused)
+            prepared = resources.enter_context(basis)
+            settings = prepared.settings
             allure_program()
         shard = (options["shard"], {case.id: case.level for case in selected}) if "shard" in options else ("", {})
         for each in dict.fromkeys([folder, *parts]):
@@ -55,11 +66,32 @@ def run(parsed: Namespace) -> int:
     judged, status = conclude(folder, _of_rounds(parts, finished, folder) if rounds > 1 else finished[0], gate)
     if prepared and "bundle" in options:
         profiles = profiles_of(name.strip() for name in options["profile"].split(","))
-        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, provenance(prepared))
+        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, _provenance(prepared))
         print(f"Bundle: {options['bundle']}", *standing_lines(standings), sep="\n")
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     return EXIT_INTERRUPTED if interrupts.seen else status
+
+
+def _dry_run(settings: Settings) -> int:
+    """The scenarios run until their first fault, which says what it would do. Nothing is kept."""
+    selected = select(settings.options.get("scenarios", []), settings.options.get("profile"))
+    cases = [case for case in selected if case.existing == "disturbs"]
+    with tempfile.TemporaryDirectory() as scratch, adopt(replace(settings, out=Path(scratch))) as adopted:
+        folder = RunFolder(Path(scratch))
+        folder.begin({}, {})
+        folder.expect(pending_results(cases, adopted.settings))
+        with redirect_stdout(io.StringIO()):
+            run_pytest(replace(adopted, selected=cases), 1) if cases else None
+        results = [each for each in folder.gather().results if each.is_case]
+    print(*[printable(f"{each.id}: {each.message}") for each in results] or ["These scenarios only read."], sep="\n")
+    return EXIT_INCOMPLETE if any(each.verdict == "inconclusive" for each in results) else 0
+
+
+def _provenance(basis: Basis) -> dict[str, object]:
+    redactor = basis.settings.redactor
+    command = shlex.join(["gpu-conformance", *map(redactor.text, sys.argv[1:])])
+    return {"suite_version": version("gpu-conformance"), "command": command, **redactor.data(basis.provenance())}
 
 
 def _check_bundle(options: Layer) -> None:
@@ -80,6 +112,11 @@ def _of_rounds(parts: list[RunFolder], runs: list[Run], folder: RunFolder) -> Ru
 
 def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
     layers = layers_of(parsed)
+    if combined(layers).get("provider") == EXISTING:
+        if parsed.keep or parsed.reuse:
+            raise UsageError("--keep and --reuse are for a cluster from `up`; leave them out")
+        if not combined(layers).keys() & {"profile", "scenarios"}:
+            layers[-1]["profile"] = "health"
     if not (parsed.keep or parsed.reuse):
         return Settings.of(layers), None
     if layers[-1].setdefault("workers", "1") != "1":

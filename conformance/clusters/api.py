@@ -1,6 +1,7 @@
 """The Kubernetes API as plain JSON, which is also what the timeline stores."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
+import yaml
 
-from conformance.errors import Inconclusive
+from conformance.errors import Inconclusive, LacksMeans, UsageError
 
 Object = dict[str, Any]
 _TIMEOUT_SECONDS = 30
@@ -57,8 +59,9 @@ class ApiError(Inconclusive):
 
 
 class Api:
-    def __init__(self, kubeconfig: Path) -> None:
-        self._kubeconfig = kubeconfig
+    def __init__(self, kubeconfig: Path | None, context: str | None = None, read_only: bool = False) -> None:
+        """Without a file, it takes the user's."""
+        self._kubeconfig, self._context, self._read_only = kubeconfig, context, read_only
         self._client = self._new_client()
 
     def get(self, kind: Kind, namespace: str = "", name: str = "") -> Object:
@@ -86,10 +89,10 @@ class Api:
         answer: Object = json.loads(self._request("PATCH", path, body, media="application/apply-patch+yaml").data)
         return answer
 
-    def delete(self, kind: Kind, namespace: str, name: str) -> None:
+    def delete(self, kind: Kind, namespace: str, name: str, options: Object | None = None) -> None:
         """Delete an object if it exists."""
         try:
-            self._request("DELETE", kind.path(namespace, name))
+            self._request("DELETE", kind.path(namespace, name), options)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -107,11 +110,11 @@ class Api:
             for resource in version.get("resources") or []
         }
 
-    def watch(self, kind: Kind, since: str) -> Iterator[Object]:
+    def watch(self, kind: Kind, since: str, namespace: str = "") -> Iterator[Object]:
         """Yield the events after a resource version, until the server ends the stream."""
         query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
         try:
-            yield from map(json.loads, self.lines(f"{kind.path()}?{query}"))
+            yield from map(json.loads, self.lines(f"{kind.path(namespace)}?{query}"))
         except json.JSONDecodeError as error:
             raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
 
@@ -128,6 +131,7 @@ class Api:
         """Run a command in a container and return what it printed, whatever its exit status."""
         from kubernetes import client, stream
 
+        self._require_writable()
         # An exec turns every request of its client into a WebSocket upgrade, so it gets a client of its own.
         with self._new_client() as own:
             try:
@@ -148,11 +152,20 @@ class Api:
                 raise ApiError(0, f"cannot run {command[0]} in {pod}: {error}") from error
         return printed
 
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise LacksMeans("This run only reads; add --allow-disruptive and --node, and leave out --dry-run.")
+
     def _new_client(self) -> Any:
         from kubernetes import client, config  # slow to import, and `list` has no use for it
 
         settings = client.Configuration()
-        config.load_kube_config(str(self._kubeconfig), client_configuration=settings, persist_config=False)
+        file = str(self._kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube/config")
+        try:
+            config.load_kube_config(file, self._context, settings, persist_config=False)
+        except (config.ConfigException, OSError, yaml.YAMLError, TypeError, AttributeError) as error:
+            problem = str(error).splitlines()[0] if isinstance(error, config.ConfigException) else "it is unreadable"
+            raise UsageError(f"cannot use {file} ({problem}); check --context and KUBECONFIG") from error
         if settings.host.startswith("https://127.0.0.1:"):
             settings.proxy = None  # the client would send loopback through HTTPS_PROXY
         settings.connection_pool_maxsize = 32
@@ -171,6 +184,8 @@ class Api:
         accept: str = "*/*",
         media: str = "",
     ) -> urllib3.BaseHTTPResponse:
+        if method != "GET":
+            self._require_writable()
         settings = self._client.configuration
         usual_media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Content-Type": media or usual_media, "Accept": accept}

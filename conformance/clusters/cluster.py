@@ -1,6 +1,6 @@
 """What the rest of the suite may ask of a cluster, and of what provides one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from conformance.images.oci import Image
 from conformance.programs.architecture import Architecture
 
 MAX_NODES = 16
+NAMESPACE = "gpu-operator"  # where we install the target
 # Old charts of the DRA driver use the beta API, and its health checks taint devices.
 OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE = ("resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3"), "DRADeviceTaints"
 
@@ -37,6 +38,12 @@ class Cluster(Protocol):
     api: Api
     nodes: Sequence[str]  # those with GPUs
     spare_nodes: Sequence[str]
+    is_own: bool  # made by the suite, with mock GPUs
+    namespace: str  # of the target
+    records_namespace: str  # of the undo records
+
+    def permit(self, change: str, reach: Collection[str] | None) -> None:
+        """Raises LacksMeans unless a fault may reach those nodes, or with None the whole cluster."""
 
     def load_images(self, images: Sequence[Image]) -> None: ...
 
@@ -54,6 +61,13 @@ class Cluster(Protocol):
 
     def stop(self) -> None:
         """End it, even if it is kept."""
+
+
+class OwnCluster:
+    is_own, namespace, records_namespace = True, NAMESPACE, "kube-system"
+
+    def permit(self, change: str, reach: Collection[str] | None) -> None:
+        """Anything goes."""
 
 
 class Provider(Protocol):

@@ -21,6 +21,7 @@ from conformance.faults.gpu import (
     XidEvent,
 )
 from conformance.faults.hardware import DriverNeverLoads, DriverRestart, GpusVanish, ModuleUnloaded, SlowDriver
+from conformance.faults.live import DriverWithoutSecret, KilledPod, RestartedContainer
 from conformance.faults.nodes import (
     AddedNode,
     KubeletRestart,
@@ -43,6 +44,7 @@ __all__ = [
     "DriverNeverLoads",
     "DriverRestart",
     "DriverVersionMismatch",
+    "DriverWithoutSecret",
     "EditedObject",
     "ExtraDriver",
     "FailingNvmlCall",
@@ -52,6 +54,7 @@ __all__ = [
     "HungNvmlCall",
     "InertNodeLabel",
     "KilledContainer",
+    "KilledPod",
     "KubeletRestart",
     "MissingSecret",
     "ModuleUnloaded",
@@ -61,6 +64,7 @@ __all__ = [
     "RefusedWrites",
     "RelabelledNode",
     "RemovedNode",
+    "RestartedContainer",
     "RevokedPermission",
     "SlowDriver",
     "SpecEdit",

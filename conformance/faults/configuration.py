@@ -51,7 +51,7 @@ class UnpullableImage(SpecEdit):
     @property
     def fails_a_pod(self) -> Check:
         def look(state: State) -> Finding:
-            statuses = [each for pod in state.all(POD, NAMESPACE) for each in all_statuses(pod)]
+            statuses = [each for pod in state.ours(POD) for each in all_statuses(pod)]
             waits = [
                 each["state"].get("waiting", {}).get("reason") for each in statuses if self._VERSION in each["image"]
             ]

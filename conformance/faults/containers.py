@@ -9,7 +9,6 @@ from conformance.faults.undo import command_machine
 from conformance.targets.liveness import restart_seconds
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import container_statuses, name_of, node_of
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
@@ -87,5 +86,5 @@ class DeletedPod(Fault):
     def apply(self) -> Check:
         replaced = self._operand.is_replaced()
         for pod in self._operand.pods(self.timeline.state):
-            self.cluster.api.delete(POD, NAMESPACE, name_of(pod))
+            self.cluster.api.delete(POD, self._operand.namespace, name_of(pod))
         return replaced

@@ -1,6 +1,7 @@
 """What all faults share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Self
 
@@ -14,6 +15,7 @@ from conformance.timeline.timeline import Timeline
 
 class Fault(ABC):
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
+    reach: Collection[str] | None = None  # the nodes that it disturbs; by default the whole cluster
     suspends: tuple[str, ...] = ()  # globs of INVARIANT/OFFENCE, which a correct target commits under this fault
 
     def __init__(self, cluster: Cluster, timeline: Timeline, title: str, *undo_steps: Step) -> None:
@@ -37,11 +39,12 @@ class Fault(ABC):
         self.__exit__(None)
 
     def __enter__(self) -> Self:
+        self.cluster.permit(self.title, self.reach)
         self._has_ended = False
         about = {"name": type(self).__name__, "title": self.title, "undo": self._steps, "suspends": self.suspends}
         self.timeline.note("fault", phase="begin", **about)
         if self._steps:
-            self._record = save_record(self.cluster.api, self.title, self._steps)
+            self._record = save_record(self.cluster, self.title, self._steps)
         try:
             with self.timeline.step(f"Fault: {self.title}"):
                 self.timeline.given(self.apply(), within=self.timeline.deadlines.rollout + self.extra_seconds)

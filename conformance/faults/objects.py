@@ -7,7 +7,7 @@ from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, delete_object, patch_object, recreate_object, reversal
 from conformance.targets.installation import Installation
 from conformance.targets.pod_status import owners_of
-from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.setups import Feature
 from conformance.targets.target import image_values
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -20,7 +20,7 @@ class _ObjectFault(Fault):
         operator.timeline.watch([kind])
         self._operator, self._kind, self._name = operator, kind, name
         state = operator.timeline.state
-        self._before = state.find(kind, NAMESPACE, name) or state.find(kind, "", name) or {}
+        self._before = state.find(kind, state.namespace, name) or state.find(kind, "", name) or {}
         if not self._before:
             raise Inconclusive(f"there is no {kind.name} {name}")
         self._namespace = self._before["metadata"].get("namespace", "")

@@ -17,7 +17,6 @@ from conformance.targets.pod_status import is_terminating, name_of
 from conformance.timeline.state import version_of
 
 FORMAT = 1
-_NAMESPACE = "kube-system"
 _TYPE = "gpu-conformance.invalid/undo"  # a Secret, because it may hold the content of one
 Step = dict[str, Any]
 
@@ -79,10 +78,10 @@ def reversal(change: Object, before: Object) -> Object:
     }
 
 
-def save_record(api: Api, title: str, steps: Sequence[Step]) -> Object:
+def save_record(cluster: Cluster, title: str, steps: Sequence[Step]) -> Object:
     content = json.dumps({"format": FORMAT, "title": title, "steps": steps})
     record = {"metadata": {"generateName": "gpu-conformance-undo-"}, "type": _TYPE, "stringData": {"record": content}}
-    return api.create(SECRET, _NAMESPACE, record)
+    return cluster.api.create(SECRET, cluster.records_namespace, record)
 
 
 def undo(cluster: Cluster, record: Object) -> str:
@@ -92,13 +91,17 @@ def undo(cluster: Cluster, record: Object) -> str:
         raise UsageError(f"the undo record {name_of(record)} has format {content['format']}; upgrade gpu-conformance")
     for step in content["steps"]:
         _carry_out(cluster, step)
-    cluster.api.delete(SECRET, _NAMESPACE, name_of(record))
+    cluster.api.delete(SECRET, cluster.records_namespace, name_of(record))
     return str(content["title"])
+
+
+def records_in(api: Api, namespace: str) -> list[Object]:
+    return [each for each in api.get(SECRET, namespace)["items"] if each["type"] == _TYPE]
 
 
 def recover(cluster: Cluster) -> list[str]:
     """Undo every fault that is in force, the latest first."""
-    records = [each for each in cluster.api.get(SECRET, _NAMESPACE)["items"] if each["type"] == _TYPE]
+    records = records_in(cluster.api, cluster.records_namespace)
     return [undo(cluster, record) for record in sorted(records, key=version_of, reverse=True)]
 
 

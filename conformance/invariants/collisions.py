@@ -9,7 +9,7 @@ from conformance.invariants.invariant import Invariant, Offence, lasting, stable
 from conformance.targets.pod_status import environment_of, has_ended, is_terminating, labels_of, name_of, node_of
 from conformance.targets.rollouts import workloads_in
 from conformance.targets.selectors import selects
-from conformance.targets.setups import NAMESPACE
+from conformance.timeline.checks import none_of
 from conformance.timeline.state import State
 
 _SETTLING_SECONDS = 2
@@ -22,7 +22,7 @@ def _collisions(history: History) -> Iterator[Offence]:
 
 def _listeners(state: State) -> Iterator[Offence]:
     taken: dict[tuple[str, int], str] = {}
-    for pod in state.all(POD, NAMESPACE):
+    for pod in state.ours(POD):
         network = node_of(pod) if pod["spec"].get("hostNetwork") and node_of(pod) else name_of(pod)
         for container in () if is_terminating(pod) or has_ended(pod) else pod["spec"]["containers"]:
             for port in _ports(container):
@@ -49,6 +49,9 @@ def _selectors(state: State) -> Iterator[Offence]:
                 yield Offence(f"selector-{stable_name(one)}", seen, allowed=_SETTLING_SECONDS)
 
 
+PORTS_ARE_DISTINCT = none_of(
+    "no two listeners share a port", lambda state: {each.name: each.seen for each in _listeners(state)}
+)
 NO_COLLISIONS = Invariant(
     "no-collisions", "Two listeners MUST NOT share a port, nor a selector match another workload's pods.", _collisions
 )

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from conformance.clusters.api import POD, Kind
 from conformance.targets.pod_status import controller_pods, is_terminating, is_up, runs
+from conformance.targets.setups import NAMESPACE
 from conformance.timeline.state import Entry, State
 
 Span = tuple[float, float]
@@ -21,7 +22,9 @@ def moment_of(entry: Entry) -> float:
 class History:
     def __init__(self, entries: Sequence[Entry]) -> None:
         whole = next((entries[:at] for at, entry in enumerate(entries) if entry["type"] == "gap"), entries)
-        self.entries = sorted(whole, key=moment_of)
+        comparisons = [entry for entry in entries[len(whole) :] if entry["type"] == "compared"]
+        self.entries = sorted([*whole, *comparisons], key=moment_of)
+        self.namespace: str = next((each.get("namespace", NAMESPACE) for each in self.of_type("start")), NAMESPACE)
         self.end = max(map(moment_of, whole), default=0.0)
 
     def of_type(self, entry_type: str) -> list[Entry]:
@@ -29,7 +32,7 @@ class History:
 
     def replay(self, kinds: Collection[Kind]) -> Iterator[tuple[Entry, State]]:
         """Each change to those kinds or to a kernel module, with the one state that moves along."""
-        state, names = State(), {kind.name for kind in kinds}
+        state, names = State(self.namespace), {kind.name for kind in kinds}
         for entry in self.entries:
             is_watched = entry["type"] == "object" and entry["object"]["kind"] in names
             if is_watched or (entry["type"] == "observation" and "at" in entry):

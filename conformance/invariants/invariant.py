@@ -23,6 +23,7 @@ class Offence:
     subject: str = ""  # tells apart offences of one name that are timed apart
     span: Span = (0.0, 0.0)
     allowed: float = 0.0  # seconds, for a correct controller to react
+    verdict: Verdict = "failed"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Invariant:
     awaits_operator: bool = False  # the time without one does not count
     needs_audit: bool = False
     applies: Callable[[History], bool] = lambda history: True
+    is_usual: bool = True  # otherwise it has a result only where it applies
 
     def offences(self, history: History) -> list[Offence]:
         """The first of each name that nothing excuses."""

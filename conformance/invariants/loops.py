@@ -9,7 +9,7 @@ from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, stable_name
 from conformance.targets.nodes import has_gpus
 from conformance.targets.pod_status import labels_of, name_of, owners_of
-from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.setups import Feature
 from conformance.timeline.state import Entry
 
 _REACTION_SECONDS = 5  # after an input, in which nothing counts
@@ -52,7 +52,7 @@ def _writes(history: History) -> Iterator[tuple[Entry, str]]:
     """Creations, and rewrites: changes that bring back what the object had before, which progress never does."""
     contents: defaultdict[str, list[Object]] = defaultdict(list)
     for entry in history.of_type("object"):
-        if _is_the_targets(changed := entry["object"]):
+        if _is_the_targets(changed := entry["object"], history.namespace):
             earlier, content = contents[changed["metadata"]["uid"]], _content(changed)
             if entry["change"] == "ADDED":
                 yield entry, "created"
@@ -62,11 +62,11 @@ def _writes(history: History) -> Iterator[tuple[Entry, str]]:
                 earlier.append(content)
 
 
-def _is_the_targets(changed: Object) -> bool:
+def _is_the_targets(changed: Object, namespace: str) -> bool:
     if changed["kind"] == NODE.name:
         return has_gpus(changed)
     is_owned = any(owner["kind"] in _RESOURCES for owner in owners_of(changed))
-    is_its = is_owned or changed["metadata"].get("namespace") == NAMESPACE
+    is_its = is_owned or changed["metadata"].get("namespace") == namespace
     return is_its and changed["kind"] not in (POD.name, EVENT.name)
 
 

@@ -9,7 +9,6 @@ from conformance.targets.compute_domains import DOMAIN_LABEL
 from conformance.targets.driver import is_driver
 from conformance.targets.nodes import gpu_nodes
 from conformance.targets.pod_status import is_terminating, is_up, labels_of, name_of, node_of, would_run_on
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.state import State
 
 _HANDOVER_SECONDS = 10
@@ -17,7 +16,7 @@ _SKEW_SECONDS = 2  # between two watches
 
 
 def _look(state: State) -> Iterator[Offence]:
-    daemon_sets = [each for each in state.all(DAEMON_SET, NAMESPACE) if not is_terminating(each)]
+    daemon_sets = [each for each in state.ours(DAEMON_SET) if not is_terminating(each)]
     drivers = [
         (name_of(node), name_of(each))
         for each in daemon_sets
@@ -25,7 +24,7 @@ def _look(state: State) -> Iterator[Offence]:
         if is_driver(template := each["spec"]["template"]) and would_run_on(template, node)
     ]
     yield from _shared("driver-daemonsets", "is the aim of", drivers, _HANDOVER_SECONDS)
-    running = [(node_of(pod), name_of(pod)) for pod in state.all(POD, NAMESPACE) if is_driver(pod) and is_up(pod)]
+    running = [(node_of(pod), name_of(pod)) for pod in state.ours(POD) if is_driver(pod) and is_up(pod)]
     yield from _shared("driver-pods", "runs", running, _HANDOVER_SECONDS)
     daemons = [
         (labels_of(each)[DOMAIN_LABEL], name_of(each)) for each in daemon_sets if DOMAIN_LABEL in labels_of(each)

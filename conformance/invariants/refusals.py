@@ -6,13 +6,12 @@ from conformance.clusters.api import POD
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence
 from conformance.targets.pod_status import is_terminating, name_of
-from conformance.targets.setups import NAMESPACE
 
 _RACE_SECONDS = 10  # a pod and its roles come and go together, but not at the same instant
 
 
 def _refusals(history: History) -> Iterator[Offence]:
-    requests = [each for each in history.of_type("request") if each["account"].startswith(f"{NAMESPACE}:")]
+    requests = [each for each in history.of_type("request") if each["account"].startswith(f"{history.namespace}:")]
     ended: dict[str, float] = {}
     for entry in history.of_type("object"):
         if entry["object"]["kind"] == POD.name and (entry["change"] == "DELETED" or is_terminating(entry["object"])):
@@ -27,7 +26,7 @@ def _refusals(history: History) -> Iterator[Offence]:
         if over_at - request["at"] > _RACE_SECONDS:
             seen = f"the account {account} may not {verb} {resource}"
             # Nothing depends on events, and the operator lists kinds on purpose to see whether it may.
-            is_harmless = resource == "events" or (verb, account) == ("list", f"{NAMESPACE}:gpu-operator")
+            is_harmless = resource == "events" or (verb, account) == ("list", f"{history.namespace}:gpu-operator")
             yield Offence(
                 f"{verb}-{resource}", seen, "advisory" if is_harmless else "required", span=(request["at"],) * 2
             )

@@ -9,7 +9,7 @@ from conformance.targets.driver import DONE, is_driver, stage_of
 from conformance.targets.nodes import gpu_nodes, module_of
 from conformance.targets.pod_status import is_terminating, labels_of, name_of, node_of, owners_of, pod_problem
 from conformance.targets.resources import condition_of, describe_status, resources_in, summary_of
-from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.setups import Feature
 from conformance.timeline.state import State
 
 _OWN_WORD_SECONDS = 5  # between two writes of one reconcile, or two probes
@@ -29,14 +29,14 @@ def _look(state: State) -> Iterator[Offence]:
             for name, seen, level in _reasons_against_ready(resource, state):
                 seen = f"{title} is ready while {seen}"
                 yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=_REACTION_SECONDS)
-    for pod in filter(is_driver, state.all(POD, NAMESPACE)):
+    for pod in filter(is_driver, state.ours(POD)):
         if not pod_problem(pod) and _lacks_module(node_of(pod), state):
             seen = f"{name_of(pod)} is ready while the module is not loaded"
             yield Offence("driver-ready-without-module", seen, subject=name_of(pod), allowed=_OWN_WORD_SECONDS)
 
 
 def _reasons_against_ready(resource: Object, state: State) -> Iterator[tuple[str, str, Level]]:
-    for daemon_set in state.all(DAEMON_SET, NAMESPACE):
+    for daemon_set in state.ours(DAEMON_SET):
         is_own = any(owner["uid"] == resource["metadata"]["uid"] for owner in owners_of(daemon_set))
         wanted, ready, updated = (
             daemon_set["status"].get(key, 0)

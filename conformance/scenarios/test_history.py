@@ -45,7 +45,6 @@ from conformance.targets.setups import (
     DRA_CHART,
     DRA_CONTROLLER,
     GPU_CLUSTER,
-    NAMESPACE,
     NVIDIA_DRIVER,
 )
 from conformance.targets.target import image_values
@@ -116,7 +115,7 @@ def test_restart_changes_nothing(operator: Installation, timeline: Timeline) -> 
 def test_two_controllers_make_no_duplicates(operator: Installation, timeline: Timeline) -> None:
     """While two ComputeDomain controllers run, as they do in an upgrade, each domain MUST get one set of objects, and
     lose it when deleted."""
-    (deployment,) = timeline.state.all(DEPLOYMENT, NAMESPACE)
+    (deployment,) = timeline.state.ours(DEPLOYMENT)
     with EditedObject(operator, DEPLOYMENT, name_of(deployment), {"spec": {"replicas": 2}}), ExitStack() as stack:
         timeline.given(timeline.at_rest(DEPLOYMENTS_ARE_CURRENT, activity), timeline.deadlines.rollout)
         domains = [stack.enter_context(operator.compute_domain()) for _ in range(10)]

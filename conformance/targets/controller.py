@@ -6,7 +6,6 @@ from conformance.clusters.api import POD, Object
 from conformance.clusters.cluster import Cluster
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import name_of
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -27,7 +26,7 @@ class OperatorController(Operand):
         """A new operator is not, until it has the lease and has reconciled."""
 
         def read(state: State) -> Object:
-            paths = [POD.path(NAMESPACE, f"{name_of(pod)}:8080") + "/proxy/metrics" for pod in self.pods(state)]
+            paths = [POD.path(self.namespace, f"{name_of(pod)}:8080") + "/proxy/metrics" for pod in self.pods(state)]
             pages = list(map(self.cluster.api.text, paths))
             return {key: [_total(series, page) for page in pages] for key, series in _SERIES.items()}
 

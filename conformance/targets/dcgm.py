@@ -6,7 +6,6 @@ from collections.abc import Callable
 from conformance.clusters.api import POD, Object
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import is_up, name_of, pod_problem
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
@@ -38,7 +37,7 @@ class Hostengine(_GpuCounter):
 
     def _discover(self, pod: Object) -> int | str:
         container = pod["spec"]["containers"][0]["name"]
-        printed = self.cluster.api.execute(NAMESPACE, name_of(pod), container, ["dcgmi", "discovery", "-l"])
+        printed = self.cluster.api.execute(self.namespace, name_of(pod), container, ["dcgmi", "discovery", "-l"])
         found = re.search(r"^(\d+) GPUs? found", printed, re.MULTILINE)
         return int(found[1]) if found else f"dcgmi printed {printed[:200]!r}"
 
@@ -49,5 +48,5 @@ class Exporter(_GpuCounter):
         return self._counts("has DCGM_FI_* series for", self.cluster.shape.gpus_per_node, self._scrape)
 
     def _scrape(self, pod: Object) -> int:
-        page = self.cluster.api.text(POD.path(NAMESPACE, f"{name_of(pod)}:9400") + "/proxy/metrics")
+        page = self.cluster.api.text(POD.path(self.namespace, f"{name_of(pod)}:9400") + "/proxy/metrics")
         return len(set(re.findall(r'^DCGM_FI_\w+\{.*?UUID="([^"]+)"', page, re.MULTILINE)))

@@ -88,7 +88,7 @@ def keeps_its_configuration(driver: Operand) -> Check:
 
 
 def _unsuitable_drivers(state: State) -> Finding:
-    templates = [each["spec"]["template"] for each in state.all(DAEMON_SET, NAMESPACE)]
+    templates = [each["spec"]["template"] for each in state.ours(DAEMON_SET)]
     for node in gpu_nodes(state):
         labels = labels_of(node)
         own = [each["spec"] for each in templates if is_driver(each) and would_run_on(each, node)]

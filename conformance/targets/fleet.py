@@ -16,12 +16,11 @@ from conformance.timeline.timeline import Timeline
 class Fleet(Operand):
     """It exists for as long as its block runs. Unlike a bare pod, its pods may be evicted."""
 
-    namespace = USERS_NAMESPACE
-
     def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
         self.name, self._through_dra = f"gpu-fleet-{secrets.token_hex(2)}", through_dra
         gpus = cluster.shape.gpus_per_node * len(cluster.nodes)
         super().__init__("the GPU workload", {"app": self.name}, cluster, timeline, pod_count=gpus)
+        self.namespace = USERS_NAMESPACE
 
     def __enter__(self) -> Self:
         api, metadata = self.cluster.api, {"metadata": {"name": self.name}}

@@ -1,6 +1,6 @@
 """A target on a cluster, as one scenario sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import Any
@@ -27,7 +27,7 @@ from conformance.targets.pod_status import (
 from conformance.targets.prerequisites import prepare_cluster
 from conformance.targets.resources import Resource
 from conformance.targets.rollouts import ALL_PODS_ARE_READY
-from conformance.targets.setups import NAMESPACE, Setup
+from conformance.targets.setups import Setup
 from conformance.targets.target import Target
 from conformance.targets.workloads import Workload
 from conformance.timeline.checks import Check, Finding
@@ -41,6 +41,7 @@ class Installation:
     def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline, target: Target | None = None) -> None:
         self.setup, self.cluster, self.timeline = setup, cluster, timeline
         self._target = target
+        self.disturbable_nodes: Sequence[str] = cluster.nodes
         suffix = "-dra" if setup.uses_dra else ""
         driver = Operand("the driver", DRIVER_LABELS, cluster, timeline)
         self.driver = NvidiaDriver(driver)
@@ -107,7 +108,7 @@ class Installation:
         """Restarts from before now do not count."""
 
         def statuses(state: State) -> dict[tuple[str, str], Object]:
-            pods = controller_pods(state) if self.setup.has_operator else state.all(POD, NAMESPACE)
+            pods = controller_pods(state) if self.setup.has_operator else state.ours(POD)
             return {(name_of(pod), each["name"]): each for pod in pods for each in container_statuses(pod)}
 
         before = {key: each["restartCount"] for key, each in statuses(self.timeline.state).items()}
@@ -140,11 +141,11 @@ class Installation:
     def wishes(self, state: State) -> dict[str, object]:
         """What users have asked of the operator. A scenario that leaves this changed cannot share its installation."""
         specs = {resource.kind.name: resource.spec(state) for resource in self.resources}
-        return specs | {"secrets": list(map(name_of, state.all(SECRET, NAMESPACE)))}
+        return specs | {"secrets": list(map(name_of, state.ours(SECRET)))}
 
     def templates(self, state: State) -> dict[str, object]:
         """What the operator has made of that."""
-        return {name_of(each): each["spec"]["template"] for each in state.all(DAEMON_SET, NAMESPACE)}
+        return {name_of(each): each["spec"]["template"] for each in state.ours(DAEMON_SET)}
 
     @property
     def offers_all_gpus(self) -> Check:

@@ -12,7 +12,7 @@ from conformance.targets.driver import DONE, UPGRADE_STATE
 from conformance.targets.nodes import gpu_nodes
 from conformance.targets.pod_status import labels_of, name_of, owners_of
 from conformance.targets.resources import describe_status, resources_in
-from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, none_of
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -42,7 +42,7 @@ def watch_inventory(cluster_api: api.Api, timeline: Timeline) -> None:
 
 
 def objects_of(state: State) -> Inventory:
-    its = [each for kind in _KINDS for each in state.all(kind) if _is_the_targets(each)]
+    its = [each for kind in _KINDS for each in state.all(kind) if _is_the_targets(each, state.namespace)]
     text = json.dumps({f"{each['kind']} {name_of(each)}": _content(each) for each in its})
     for driver in (each for each in state.all(api.DAEMON_SET) if _is_of_a_driver_resource(each)):
         text = text.replace("-" + name_of(driver).rpartition("-")[2], "")  # made from its owner's uid
@@ -89,9 +89,9 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield f"{': ' * bool(path)}{path.lstrip('.')} {change}"
 
 
-def _is_the_targets(found: Object) -> bool:
+def _is_the_targets(found: Object, namespace: str) -> bool:
     if "namespace" in found["metadata"]:
-        return found["metadata"]["namespace"] == NAMESPACE and name_of(found) not in _IN_EVERY_NAMESPACE
+        return found["metadata"]["namespace"] == namespace and name_of(found) not in _IN_EVERY_NAMESPACE
     return bool(_ITS_NAME.search(f"{name_of(found)} {labels_of(found)}") or owners_of(found))
 
 

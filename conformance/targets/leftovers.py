@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from conformance.clusters.api import DEFINITION, POD, RESOURCE_SLICE
 from conformance.targets.inventory import inventory_of, marks_of, objects_of
 from conformance.targets.pod_status import name_of
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, none_of
 from conformance.timeline.state import State
 
@@ -45,7 +44,7 @@ def _none_left(expected: str, left: Callable[[State], Iterable[str]]) -> Check:
 
 
 def _remains(state: State) -> Iterable[str]:
-    others = [*state.all(POD, NAMESPACE), *state.all(RESOURCE_SLICE)]
+    others = [*state.ours(POD), *state.all(RESOURCE_SLICE)]
     return [*objects_of(state), *(f"{each['kind']} {each['metadata'].get('generateName', '')}" for each in others)]
 
 

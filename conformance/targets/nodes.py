@@ -1,5 +1,6 @@
 """What an administrator would find by logging in to the GPU nodes."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,7 @@ from conformance.targets.pod_status import labels_of
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
-_HAS_GPUS = "feature.node.kubernetes.io/pci-10de.present"
+_HAS_GPUS = re.compile(r"feature\.node\.kubernetes\.io/pci-(030[02]_)?10de\.present|nvidia\.com/gpu\.present")
 OS_VERSION = "feature.node.kubernetes.io/system-os_release.VERSION_ID"
 KERNEL_VERSION = "feature.node.kubernetes.io/kernel-version.full"
 
@@ -22,7 +23,7 @@ def gpu_nodes(state: State) -> list[Object]:
 
 
 def has_gpus(node: Object) -> bool:
-    return _HAS_GPUS in labels_of(node)
+    return any(value == "true" and _HAS_GPUS.fullmatch(key) for key, value in labels_of(node).items())
 
 
 def is_ready(node: Object) -> bool:

@@ -14,7 +14,6 @@ from conformance.targets.pod_status import (
     rollout_problem,
     runs,
 )
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -23,17 +22,16 @@ from conformance.timeline.timeline import Timeline
 class Operand:
     """Checks that speak of "now" compare with the moment at which they were made."""
 
-    namespace = NAMESPACE
-
     def __init__(
         self, title: str, labels: dict[str, str], cluster: Cluster, timeline: Timeline, pod_count: int = 0
     ) -> None:
         """By default it has a pod on every GPU node."""
         self.title, self.cluster, self.timeline = title, cluster, timeline
+        self.namespace = cluster.namespace
         self.labels, self._pod_count = labels, pod_count or len(cluster.nodes)
 
     def daemon_sets(self, state: State) -> list[Object]:
-        return [each for each in state.all(DAEMON_SET, NAMESPACE) if self._selects(each["spec"]["template"])]
+        return [each for each in state.ours(DAEMON_SET) if self._selects(each["spec"]["template"])]
 
     def pods(self, state: State) -> list[Object]:
         return [pod for pod in state.all(POD, self.namespace) if self._selects(pod) and not is_terminating(pod)]

@@ -1,7 +1,6 @@
 """Reading Pods and DaemonSets."""
 
 from conformance.clusters.api import POD, Object
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.state import State
 
 
@@ -45,7 +44,7 @@ def environment_of(container: Object) -> dict[str, str]:
 
 
 def controller_pods(state: State) -> list[Object]:
-    return [pod for pod in state.all(POD, NAMESPACE) if labels_of(pod).get("app") == "gpu-operator"]
+    return [pod for pod in state.ours(POD) if labels_of(pod).get("app") == "gpu-operator"]
 
 
 def is_terminating(found: Object) -> bool:

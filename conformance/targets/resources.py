@@ -67,6 +67,20 @@ def resources_in(state: State) -> list[Object]:
     return [each for feature in Feature for each in state.all(feature.kind)]
 
 
+def keeps_specs(earlier: State) -> Check:
+    def specs(state: State) -> dict[str, Object]:
+        return {f"{each['kind']} {each['metadata']['name']}": each["spec"] for each in resources_in(state)}
+
+    before = specs(earlier)
+
+    def look(state: State) -> Finding:
+        now = specs(state)
+        changed = sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+        return Finding(not changed, f"{', '.join(changed) or 'no spec'} differs")
+
+    return Check("the resources are as before", look)
+
+
 def describe_status(resource: Object) -> str:
     if not (status := resource.get("status")):
         return "has no status"

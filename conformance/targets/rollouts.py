@@ -14,13 +14,12 @@ from conformance.targets.pod_status import (
     runs,
 )
 from conformance.targets.resources import READY, describe_status, resources_in, summary_of
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 
 
 def workloads_in(state: State) -> list[Object]:
-    return [*state.all(DEPLOYMENT, NAMESPACE), *state.all(DAEMON_SET, NAMESPACE)]
+    return [*state.ours(DEPLOYMENT), *state.ours(DAEMON_SET)]
 
 
 def decisions(state: State) -> Mapping[str, object]:
@@ -34,14 +33,14 @@ def decisions(state: State) -> Mapping[str, object]:
 
 def activity(state: State) -> Mapping[str, object]:
     """That, and what the cluster makes of it."""
-    return {**decisions(state), **{name_of(pod): runs(pod) for pod in state.all(POD, NAMESPACE)}}
+    return {**decisions(state), **{name_of(pod): runs(pod) for pod in state.ours(POD)}}
 
 
 def all_pods_stay(earlier: State) -> Check:
     """Those of DaemonSets, that is."""
 
     def containers(state: State) -> dict[str, set[str]]:
-        pods = state.all(POD, NAMESPACE)
+        pods = state.ours(POD)
         return {
             name_of(pod): runs(pod)
             for pod in pods
@@ -52,23 +51,23 @@ def all_pods_stay(earlier: State) -> Check:
 
     def look(state: State) -> Finding:
         now = containers(state)
-        return _first((f"{name} was disturbed" for name in before if now.get(name) != before[name]), "all stay")
+        return first_problem((f"{name} was disturbed" for name in before if now.get(name) != before[name]), "all stay")
 
     return Check("no operand's pod is replaced or restarted", look)
 
 
-def _first(problems: Iterator[str], otherwise: str) -> Finding:
+def first_problem(problems: Iterator[str], otherwise: str) -> Finding:
     problem = next(filter(None, problems), "")
     return Finding(not problem, problem or otherwise)
 
 
 def _unready_pods(state: State) -> Iterator[str]:
-    yield from (pod_problem(pod) for pod in state.all(POD, NAMESPACE) if pod["status"].get("phase") != "Succeeded")
-    yield from map(rollout_problem, state.all(DAEMON_SET, NAMESPACE))
+    yield from (pod_problem(pod) for pod in state.ours(POD) if pod["status"].get("phase") != "Succeeded")
+    yield from map(rollout_problem, state.ours(DAEMON_SET))
 
 
 def _stale_deployments(state: State) -> Iterator[str]:
-    return (f"{name_of(each)} is rolling out" for each in state.all(DEPLOYMENT, NAMESPACE) if not is_current(each))
+    return (f"{name_of(each)} is rolling out" for each in state.ours(DEPLOYMENT) if not is_current(each))
 
 
 def _unready_resources(state: State) -> Iterator[str]:
@@ -77,10 +76,13 @@ def _unready_resources(state: State) -> Iterator[str]:
             yield f"{each['kind']} {name_of(each)} {describe_status(each)}"
 
 
-ALL_PODS_ARE_READY = Check("all pods are ready", lambda state: _first(_unready_pods(state), "all pods are ready"))
+ALL_PODS_ARE_READY = Check(
+    "all pods are ready", lambda state: first_problem(_unready_pods(state), "all pods are ready")
+)
 DEPLOYMENTS_ARE_CURRENT = Check(
-    "every Deployment has rolled out", lambda state: _first(_stale_deployments(state), "every Deployment is current")
+    "every Deployment has rolled out",
+    lambda state: first_problem(_stale_deployments(state), "every Deployment is current"),
 )
 ALL_RESOURCES_ARE_READY = Check(
-    "every resource is ready", lambda state: _first(_unready_resources(state), "every resource is ready")
+    "every resource is ready", lambda state: first_problem(_unready_resources(state), "every resource is ready")
 )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.targets.pod_status import name_of
 from conformance.targets.rollouts import workloads_in
-from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 
@@ -24,7 +23,7 @@ def overlaps(state: State) -> Iterator[str]:
     workloads = workloads_in(state)
     for workload in workloads:
         others = {f"the pods of {_title(each)}": each["spec"]["template"] for each in workloads if each is not workload}
-        strays = [pod for pod in state.all(POD, NAMESPACE) if not _owns(workload, pod)]
+        strays = [pod for pod in state.ours(POD) if not _owns(workload, pod)]
         for title, pod in (others | {f"the pod {name_of(pod)}": pod for pod in strays}).items():
             if selects(workload["spec"]["selector"], pod["metadata"].get("labels", {})):
                 yield f"the selector of {_title(workload)} matches {title}"
@@ -35,14 +34,15 @@ def _look(state: State) -> Finding:
     return Finding(not found, "; ".join(found[:4]) or "no overlap")
 
 
-def _count(state: State) -> Finding:
-    pods = state.all(POD, NAMESPACE)
+def _count(state: State, least: int) -> Finding:
+    pods = state.ours(POD)
     running = [each for each in workloads_in(state) if any(_owns(each, pod) for pod in pods)]
-    return Finding(len(running) > 1, f"{len(running)} workloads have pods")
+    return Finding(len(running) >= least, f"{len(running)} workloads have pods")
 
 
 SELECTORS_ARE_DISJOINT = Check("each selector, and so `kubectl logs`, reaches its own workload's pods only", _look)
-SEVERAL_WORKLOADS_RUN = Check("several workloads have pods", _count)
+SEVERAL_WORKLOADS_RUN = Check("several workloads have pods", lambda state: _count(state, 2))
+WORKLOADS_RUN = Check("a workload has pods", lambda state: _count(state, 1))
 
 
 def has_pods_labelled(key: str) -> Check:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Literal
 
+from conformance.clusters import cluster
 from conformance.clusters.api import Kind
 from conformance.yaml_files import merged
 
-NAMESPACE = "gpu-operator"
+NAMESPACE = cluster.NAMESPACE
 DRIVER_SECRET = "driver-env"
 VALIDATOR = "validator"
 DRA_PLUGIN, DRA_CONTROLLER = "gpu-kubelet-plugin", "compute-domain-controller"

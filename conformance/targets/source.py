@@ -35,8 +35,11 @@ class TargetSource:
     mirrors: Mapping[str, str]
     defects: Sequence[str]
     values: dict[str, Any]
+    is_installed: bool = False  # on an existing cluster, where its name is found out
 
     def __post_init__(self) -> None:
+        if self.is_installed:
+            return
         if not self.name:
             raise UsageError("no target; add --target gpu-operator, or --target reference for the self-check")
         for role in self.images.keys() - set(self._roles):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,13 @@ class Target:
         if field[0] == VALUES:
             return not any(unknown(nested(field[1:], None), self.default_values))
         return has_field(self.schemas.get(field[0], {}), field[1:])
+
+    @property
+    def chart_digest(self) -> str:
+        """Of what `sha256sum` prints for its files, in the order of their paths."""
+        files = sorted((str(file.relative_to(self.chart)), file) for file in self.chart.rglob("*") if file.is_file())
+        listing = "".join(f"{sha256(file.read_bytes()).hexdigest()}  {name}\n" for name, file in files)
+        return f"sha256:{sha256(listing.encode()).hexdigest()}"
 
     @property
     def default_values(self) -> dict[str, Any]:

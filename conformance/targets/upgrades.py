@@ -10,7 +10,7 @@ from conformance.targets.fleet import Fleet
 from conformance.targets.nodes import gpu_nodes, offer_images_as
 from conformance.targets.pod_status import name_of, node_of, pod_problem, runs
 from conformance.targets.resources import Resource
-from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.setups import Feature
 from conformance.targets.target import TAG
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
@@ -33,7 +33,7 @@ def reminders(cluster: Cluster) -> tuple[Source, ...]:
 
     def remind(state: State) -> bool:
         nonlocal last
-        drivers = [each for each in state.all(DAEMON_SET, NAMESPACE) if is_driver(each["spec"]["template"])]
+        drivers = [each for each in state.ours(DAEMON_SET) if is_driver(each["spec"]["template"])]
         is_awaited = any(stage_of(node) != DONE for node in gpu_nodes(state)) or any(map(_has_old_pods, drivers))
         if not is_awaited or time.monotonic() - last < _REMINDER_SECONDS:
             return False
@@ -146,7 +146,7 @@ class DriverUpgrade:
 
 
 def _driver_pods(state: State) -> Iterable[Object]:
-    return filter(is_driver, state.all(POD, NAMESPACE))
+    return filter(is_driver, state.ours(POD))
 
 
 def _has_version(pod: Object, version: str) -> bool:

@@ -16,8 +16,8 @@ _MAX_LINE = 1500
 class Panics:
     """It follows the logs of Deployments, and reads that of any other container which ends as a panic does."""
 
-    def __init__(self, api: Api, recorder: Recorder, namespace: str) -> None:
-        self._api, self._recorder, self._namespace = api, recorder, namespace
+    def __init__(self, api: Api, recorder: Recorder) -> None:
+        self._api, self._recorder, self._namespace = api, recorder, recorder.namespace
         self._taken: set[str] = set()
 
     def start(self) -> None:

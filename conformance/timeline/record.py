@@ -13,7 +13,7 @@ FORMAT = 1
 
 class Record:
     def __init__(self, recorder: Recorder, file: Path) -> None:
-        self.state = State()
+        self.state = State(recorder.namespace)
         self._recorder = recorder
         self.position = len(recorder.entries)
         for entry in recorder.entries[: self.position]:
@@ -21,7 +21,7 @@ class Record:
         self.state.observations.clear()
         self._file = file.open("w", encoding="utf-8")
         started = round(recorder.now(), 3)
-        self._save({"format": FORMAT, "time": started, "type": "start"})
+        self._save({"format": FORMAT, "time": started, "type": "start", "namespace": recorder.namespace})
         for existing in self.state.everything():
             if existing["kind"] != "Event":
                 self._save({"time": started, "type": "object", "change": "EXISTING", "object": existing})

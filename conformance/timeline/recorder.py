@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from conformance.clusters.api import Api, ApiError, Kind, Object
+from conformance.clusters.cluster import NAMESPACE
 from conformance.errors import Inconclusive
 from conformance.redaction import Redactor
 from conformance.timeline.state import Entry, version_of
@@ -15,8 +16,12 @@ _RECONNECTS = 5
 
 
 class Recorder:
-    def __init__(self, api: Api, redactor: Redactor) -> None:
-        self.redactor = redactor
+    def __init__(
+        self, api: Api, redactor: Redactor, namespace: str = NAMESPACE, confined: Collection[Kind] = ()
+    ) -> None:
+        """The `confined` kinds are watched in the target's namespace only."""
+        self.redactor, self.namespace = redactor, namespace
+        self._scopes = dict.fromkeys(confined, namespace)
         self.entries: list[Entry] = []
         self._api = api
         self._versions: dict[Kind, int] = {}
@@ -35,7 +40,7 @@ class Recorder:
 
     def watch(self, kinds: Sequence[Kind]) -> None:
         for kind in (each for each in kinds if each not in self._versions):
-            listing = self._api.get(kind)
+            listing = self._api.get(kind, self._scopes.get(kind, ""))
             for item in listing["items"]:
                 self._add_object(kind, "ADDED", item)
             self._versions[kind] = version_of(listing)
@@ -48,7 +53,7 @@ class Recorder:
     def catch_up(self) -> None:
         """Prove that the watches are alive: return once they have delivered every object as the API now has it."""
         for kind in list(self._versions):
-            if listing := self._api.find(kind):
+            if listing := self._api.find(kind, self._scopes.get(kind, "")):
                 self.wait_for_version(kind, max(map(version_of, listing["items"]), default=0))
 
     def wait_for_version(self, kind: Kind, version: int) -> None:
@@ -67,7 +72,7 @@ class Recorder:
         failures, problem = 0, ""
         while failures < _RECONNECTS and not self._stopped.wait(failures / 2):
             try:
-                for event in self._api.watch(kind, str(self._versions[kind])):
+                for event in self._api.watch(kind, str(self._versions[kind]), self._scopes.get(kind, "")):
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
                     failures = 0

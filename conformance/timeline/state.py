@@ -4,12 +4,14 @@ from collections import defaultdict
 from typing import Any
 
 from conformance.clusters.api import Kind, Object
+from conformance.clusters.cluster import NAMESPACE
 
 Entry = dict[str, Any]
 
 
 class State:
-    def __init__(self) -> None:
+    def __init__(self, namespace: str = NAMESPACE) -> None:
+        self.namespace = namespace  # of the target
         self._objects: defaultdict[str, dict[tuple[str, str], Object]] = defaultdict(dict)
         self.observations: dict[str, Any] = {}
 
@@ -30,11 +32,14 @@ class State:
     def all(self, kind: Kind, namespace: str | None = None) -> list[Object]:
         return [each for key, each in sorted(self._objects[kind.name].items()) if namespace in (None, key[0])]
 
+    def ours(self, kind: Kind) -> list[Object]:
+        return self.all(kind, self.namespace)
+
     def everything(self) -> list[Object]:
         return [each for of_one_kind in self._objects.values() for each in of_one_kind.values()]
 
     def copy(self) -> "State":
-        twin = State()
+        twin = State(self.namespace)
         twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
         twin.observations = dict(self.observations)
         return twin

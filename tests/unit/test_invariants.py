@@ -104,6 +104,11 @@ BREAKS = {
         {"time": 5, "type": "panic", "pod": "a", "container": "manager", "line": '{"controller":"upgrade"}'}
     ],
     "no-forbidden/get-nodefeatures": [request(10)],
+    "as-before/specs": [{"time": 5, "type": "compared", "differences": {"specs": "GPUCluster differs"}}],
+    "as-before/unchecked": [
+        {"time": 4, "type": "gap"},
+        {"time": 5, "type": "compared", "differences": {}, "obstacle": "no API"},
+    ],
     "quiescence/created-daemonset-driver": recreated(10, 15, 20, 25),
     "quiescence/rewritten-daemonset-operand": flipped(8),
     "single-owner/driver-daemonsets": [
@@ -173,6 +178,7 @@ NEAR_MISSES = {
     "queued nodes do not count": upgrading(*((each, "upgrade-required") for each in range(3)), TWO_BEGIN[0]),
     "a percentage rounds up": upgrading(*TWO_BEGIN, maxParallelUpgrades=0, maxUnavailable="34%"),
     "an idle module is unloaded": [changed(node(stage="drain-required"), change="EXISTING"), module(10, False)],
+    "all is as before": [{"time": 5, "type": "compared", "differences": {}}],
     "what follows a gap is unknown": [STALE, {"time": 12, "type": "gap", "reason": ""}],
 }
 
@@ -217,7 +223,7 @@ def test_an_offence_is_five_seconds_in_a_row_outside_any_fault(seed):
 def test_no_pass_without_evidence():
     def verdicts(*types):
         history = History([{"time": 0.0, "type": each} for each in types])
-        return {each.name: each.without_offence(history)[0] for each in INVARIANTS}
+        return {each.name: each.without_offence(history)[0] for each in INVARIANTS if each.is_usual}
 
     assert set(verdicts("start").values()) == {"inconclusive"}
     assert set(verdicts("gap", "audited", "witnessed").values()) == {"inconclusive"}

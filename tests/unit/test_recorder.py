@@ -13,10 +13,10 @@ class ScriptedApi:
     def __init__(self, *streams):
         self.streams, self.resumed_from = list(streams), []
 
-    def get(self, kind):
+    def get(self, kind, namespace):
         return {"metadata": {"resourceVersion": "0"}, "items": []}
 
-    def watch(self, kind, since):
+    def watch(self, kind, since, namespace):
         self.resumed_from.append(since)
         if not self.streams:
             threading.Event().wait()

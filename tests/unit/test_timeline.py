@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from conformance.clusters.api import NODE
+from conformance.clusters.cluster import OwnCluster
 from conformance.errors import Inconclusive, Violation
 from conformance.faults import Fault
 from conformance.redaction import Redactor
@@ -125,7 +126,7 @@ def test_checks_combine_and_report_only_the_deciding_part(timeline):
 
 class Repaint(Fault):
     def __init__(self, timeline, paint, works=True):
-        super().__init__(None, timeline, "repainted")
+        super().__init__(OwnCluster(), timeline, "repainted")
         self.paint, self.works = paint, works
 
     def apply(self):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.clusters.api import Api
-from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.cluster import ClusterShape, OwnCluster
 from conformance.clusters.commands import feed, output_of
 from conformance.clusters.embedded.control_config import API_IS_UP, AUDIT_LOG, configure_control_plane
 from conformance.clusters.embedded.credentials import Authority, write_private
@@ -56,7 +56,7 @@ class EmbeddedProvider:
         return cluster
 
 
-class EmbeddedCluster:
+class EmbeddedCluster(OwnCluster):
     api: Api
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline) -> None:

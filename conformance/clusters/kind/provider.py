@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.clusters.api import Api
-from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.cluster import ClusterShape, OwnCluster
 from conformance.clusters.commands import output_of
 from conformance.clusters.gpu_node import boot_gpus
 from conformance.clusters.kind.configuration import AUDIT_LOG, kind_configuration, node_names
@@ -62,7 +62,7 @@ class KindProvider:
         return cluster
 
 
-class KindCluster:
+class KindCluster(OwnCluster):
     api: Api
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline, registry: Registry) -> None:

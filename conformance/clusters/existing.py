@@ -1,0 +1,76 @@
+"""A cluster that is somebody's. It is only read, unless they allowed a fault on the nodes that it reaches."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from conformance.clusters.api import Api
+from conformance.clusters.cluster import ClusterShape
+from conformance.errors import LacksMeans
+from conformance.images.oci import Image
+
+RECORDS_NAMESPACE = "gpu-conformance"  # for the lock and the undo records
+
+
+@dataclass(frozen=True)
+class Access:
+    context: str
+    is_disruptive: bool = False
+    nodes: tuple[str, ...] = ()  # that may be disturbed
+    is_cluster_wide: bool = False
+    is_dry_run: bool = False
+
+    @property
+    def may_write(self) -> bool:
+        return self.is_disruptive and not self.is_dry_run
+
+    def api(self) -> Api:
+        return Api(None, self.context, read_only=not self.may_write)
+
+    def require_disruption(self) -> None:
+        if not (self.is_disruptive or self.is_dry_run):
+            raise LacksMeans("This changes the cluster; add --allow-disruptive and --node.")
+
+    def permit(self, change: str, reach: Collection[str] | None) -> None:
+        self.require_disruption()
+        place = "the whole cluster" if reach is None else ", ".join(sorted(reach)) or "no node"
+        if not self.is_cluster_wide and (reach is None or not set(reach) <= set(self.nodes)):
+            raise LacksMeans(f"Refused, since it reaches {place}: {change}. Allow it with --allow-cluster-wide.")
+        if self.is_dry_run:
+            raise LacksMeans(f"Would reach {place}: {change}.")
+
+
+class ExistingCluster:
+    is_own, records_namespace = False, RECORDS_NAMESPACE
+    spare_nodes: Sequence[str] = ()
+    kubeconfig = Path()
+
+    def __init__(self, access: Access, namespace: str, nodes: Sequence[str], shape: ClusterShape) -> None:
+        self.api, self.namespace, self.nodes, self.shape = access.api(), namespace, nodes, shape
+        self.access = access
+
+    def permit(self, change: str, reach: Collection[str] | None) -> None:
+        self.access.permit(change, reach)
+
+    def load_images(self, images: Sequence[Image]) -> None:
+        _refuse("load images")
+
+    def run(self, node: str, command: Sequence[str], stdin: str = "") -> str:
+        _refuse("run commands on nodes")
+
+    def keep(self) -> dict[str, Any]:
+        _refuse("be kept")
+
+    def audit_log(self, offset: int) -> bytes | None:
+        return None
+
+    def own_logs(self) -> dict[str, str]:
+        return {}
+
+    def stop(self) -> None:
+        """It is not ours to end."""
+
+
+def _refuse(action: str) -> NoReturn:
+    raise LacksMeans(f"An existing cluster cannot {action}; use --provider kind or embedded.")

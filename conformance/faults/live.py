@@ -1,0 +1,105 @@
+"""Faults that need only the API and name the nodes that they reach, so that they suit a cluster with real GPUs."""
+
+import secrets
+from collections.abc import Collection
+
+from conformance.clusters.api import POD, SECRET, Object
+from conformance.errors import LacksMeans
+from conformance.faults.fault import Fault
+from conformance.faults.undo import delete_object
+from conformance.targets.installation import Installation
+from conformance.targets.operand import Operand
+from conformance.targets.pod_status import container_statuses, name_of, node_of
+from conformance.targets.resources import Resource
+from conformance.targets.setups import Feature
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
+
+# A driver's pod sees the host's processes, so PID 1 is not its own. Its main process is the oldest with its mounts.
+_END_MAIN_PROCESS = """
+own=$(readlink /proc/self/ns/mnt)
+[ -n "$own" ] || exit 1
+for process in /proc/[0-9]*; do
+    [ "$(readlink "$process/ns/mnt" 2>/dev/null)" = "$own" ] && read -r stat <"$process/stat" || continue
+    set -- ${stat##*) }
+    if [ -z "$main" ] || [ "${20}" -lt "$oldest" ]; then main=${process#/proc/} oldest=${20}; fi
+done
+kill -TERM "$main"
+"""
+
+
+class _PodFault(Fault):
+    def __init__(self, operand: Operand, nodes: Collection[str] | None, event: str) -> None:
+        """Without nodes it hits every pod, and counts as reaching the whole cluster."""
+        self._operand = operand
+        self._pods = [pod for pod in operand.pods(operand.timeline.state) if nodes is None or node_of(pod) in nodes]
+        if not self._pods:
+            raise LacksMeans(f"No pod of {operand.title} is on a node that may be disturbed; add one with --node.")
+        super().__init__(operand.cluster, operand.timeline, f"{', '.join(map(name_of, self._pods))} {event}")
+        self.reach = None if nodes is None else set(map(node_of, self._pods))
+
+    def _has_ended_them(self) -> Check:
+        before = {_main_run(pod) for pod in self._pods}
+
+        def look(state: State) -> Finding:
+            left = [name_of(pod) for pod in state.ours(POD) if _main_run(pod) in before - {""}]
+            return Finding(not left, f"{', '.join(left)} still runs")
+
+        return Check(f"those containers of {self._operand.title} have ended", look)
+
+
+class KilledPod(_PodFault):
+    def __init__(self, operand: Operand, nodes: Collection[str] | None = None) -> None:
+        super().__init__(operand, nodes, "is deleted, with one second to end")
+
+    def apply(self) -> Check:
+        for pod in self._pods:
+            self.cluster.api.delete(POD, self.cluster.namespace, name_of(pod), {"gracePeriodSeconds": 1})
+        return self._has_ended_them()
+
+
+class RestartedContainer(_PodFault):
+    """SIGTERM through `exec`, so the image needs a shell."""
+
+    suspends = ("status-truth/*-without-module",)
+
+    def __init__(self, operand: Operand, nodes: Collection[str] | None = None) -> None:
+        super().__init__(operand, nodes, "has its main container restarted")
+
+    def apply(self) -> Check:
+        for pod in self._pods:
+            container, command = pod["spec"]["containers"][0]["name"], ["sh", "-c", _END_MAIN_PROCESS]
+            self.cluster.api.execute(self.cluster.namespace, name_of(pod), container, command)
+        return self._has_ended_them()
+
+
+class DriverWithoutSecret(Fault):
+    """An NVIDIADriver for no node, whose Secret is missing until `supply`."""
+
+    NAME = "gpu-conformance-probe"
+
+    def __init__(self, operator: Installation) -> None:
+        cluster = operator.cluster
+        self.driver = Resource(Feature.NVIDIA_DRIVER, cluster, operator.timeline, self.NAME)
+        title = f"an NVIDIADriver {self.NAME} that selects no node is created, and later an empty Secret of that name"
+        steps = delete_object(self.driver.kind, "", self.NAME), delete_object(SECRET, cluster.namespace, self.NAME)
+        super().__init__(cluster, operator.timeline, title, *steps)
+        self.reach = ()
+
+    def apply(self) -> Check:
+        model = self.timeline.state.all(self.driver.kind)[0]["spec"]
+        spec = {key: model[key] for key in ("driverType", "repository", "image", "version", "manager") if key in model}
+        spec |= {"secretEnv": self.NAME, "nodeSelector": {"gpu-conformance.invalid/none": secrets.token_hex(4)}}
+        made = self.cluster.api.create(self.driver.kind, "", {"metadata": {"name": self.NAME}, "spec": spec})
+        self.timeline.written(self.driver.kind, made)
+        return Check("it exists", lambda state: Finding(bool(self.driver.spec(state)), "it does not"))
+
+    def supply(self) -> None:
+        with self.timeline.step(f"Create the Secret {self.NAME}"):
+            self.cluster.api.create(SECRET, self.cluster.namespace, {"metadata": {"name": self.NAME}})
+
+
+def _main_run(pod: Object) -> str:
+    main = pod["spec"]["containers"][0]["name"]
+    running = [each for each in container_statuses(pod) if each["name"] == main and "running" in each["state"]]
+    return "".join(each["containerID"] for each in running)

@@ -1,0 +1,39 @@
+from functools import partial
+
+from conformance.fixtures import Installation, Timeline, scenario
+from conformance.fixtures.verdicts import NotApplicable
+from conformance.invariants.collisions import PORTS_ARE_DISTINCT
+from conformance.targets.health import IS_HEALTHY, exports_every_gpu
+from conformance.targets.rollouts import all_pods_stay
+from conformance.targets.selectors import SELECTORS_ARE_DISJOINT, WORKLOADS_RUN
+
+reading = partial(scenario, profiles=["health", "deployment"], existing="reads")
+
+
+@reading("health-ready")
+def test_installation_is_healthy(timeline: Timeline) -> None:
+    """Every resource and pod MUST be ready and stay so, with every GPU node offering its GPUs."""
+    timeline.eventually(IS_HEALTHY)
+    timeline.consistently(IS_HEALTHY & all_pods_stay(timeline.state), timeline.deadlines.reaction)
+
+
+@reading("health-selectors")
+def test_selectors_are_disjoint(timeline: Timeline) -> None:
+    """A workload's selector MUST NOT match another's pods."""
+    timeline.given(WORKLOADS_RUN)
+    timeline.holds_now(SELECTORS_ARE_DISJOINT)
+
+
+@reading("health-ports")
+def test_ports_are_distinct(timeline: Timeline) -> None:
+    """Two listeners MUST NOT share a port of a pod or a node."""
+    timeline.given(WORKLOADS_RUN)
+    timeline.holds_now(PORTS_ARE_DISTINCT)
+
+
+@reading("health-metrics")
+def test_every_gpu_is_exported(operator: Installation, timeline: Timeline) -> None:
+    """The DCGM exporter MUST have DCGM_FI_* series for every GPU."""
+    if not operator.exporter.daemon_sets(timeline.state):
+        raise NotApplicable("No DCGM exporter is installed.")
+    timeline.eventually(exports_every_gpu(operator.exporter))

@@ -1,0 +1,175 @@
+"""Writing a bundle, and verifying honest, changed and malformed ones."""
+
+import gzip
+import io
+import json
+import random
+import subprocess
+import tarfile
+import time
+from dataclasses import replace
+
+import pytest
+
+from conformance.cli.catalog import profiles_of
+from conformance.cli.main import main
+from conformance.reporting.archive import MAX_PACKED, members_of, write_archive
+from conformance.reporting.bundle import write_bundle
+from conformance.reporting.certification import standing_of
+from conformance.reporting.results import Result, Run
+from conformance.reporting.run_folder import RunFolder
+
+HEALTH = profiles_of(["health"])
+FACTS = {"suite_version": "0.1.0", "command": "gpu-conformance run", "real": ["operator"], "mocked": ["GPUs"]}
+CALM = "".join(json.dumps({"time": 1.0, "type": each}) + "\n" for each in ("start", "audited", "witnessed", "end"))
+TIMELINE = "scenarios/health-ready/timeline.jsonl"
+PASSING = Run({"name": "gpu-operator"}, {}, [Result(name, "required", "passed") for name in HEALTH["health"]])
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    folder = RunFolder(tmp_path / "out")
+    folder.begin({}, {})
+    folder.settle(PASSING)
+    for case in PASSING.results:
+        (folder.evidence(case.id) / "timeline.jsonl").write_text(CALM)
+    write_bundle(tmp_path / "bundle.tar.gz", folder, PASSING, HEALTH, FACTS)
+    return tmp_path / "bundle.tar.gz"
+
+
+@pytest.fixture
+def verified(bundle, capsys):
+    def verify(*options):
+        status = main(["verify", str(bundle), *map(str, options)])
+        return status, "".join(capsys.readouterr())
+
+    return verify
+
+
+def contents(bundle):
+    with members_of(bundle) as members:
+        return {name: content.read() for name, content in members}
+
+
+def repack(bundle, members, *further):
+    with tarfile.open(bundle, "w:gz") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+        for member in further:
+            archive.addfile(member)
+
+
+def forge(bundle, **changes):
+    """With fresh checksums."""
+    members = contents(bundle) | changes
+    write_archive(bundle, {name: each for name, each in members.items() if each and name != "SHA256SUMS"})
+
+
+def test_an_honest_bundle_is_conformant_and_says_what_was_mocked(verified):
+    status, printed = verified()
+    assert (status, "Profile health: conformant\n" in printed, "Mocked: GPUs" in printed) == (0, True, True), printed
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({"verdict": "failed"}, "failed"),
+        ({"verdict": "failed", "excused": "It failed in the baseline too."}, "failed"),
+        ({"verdict": "failed", "excused": "Waived until 2030-01-01: Known"}, "partial"),
+        ({"verdict": "skipped"}, "partial"),
+        ({"verdict": "inconclusive"}, "partial"),
+        ({"self_check": True}, "partial"),
+        ({"id": "another"}, "partial"),
+        ({"verdict": "not-applicable"}, "conformant"),
+        ({"verdict": "failed", "level": "advisory"}, "conformant"),
+    ],
+)
+def test_the_standing_of_a_profile(change, status):
+    run = replace(PASSING, results=[replace(PASSING.results[0], **change), *PASSING.results[1:]])
+    assert standing_of(run, HEALTH["health"]).status == status
+
+
+def test_a_self_check_is_never_a_certificate():
+    assert standing_of(replace(PASSING, target={"self_check": True}), HEALTH["health"]).status == "partial"
+
+
+def test_a_changed_added_or_missing_file_is_refused(bundle, verified):
+    whole = contents(bundle)
+    less = {name: content for name, content in whole.items() if name != TIMELINE}
+    for members, complaint in [
+        (whole | {TIMELINE: b"{}"}, "was changed"),
+        (whole | {"x": b""}, "was added"),
+        (less, "is missing"),
+    ]:
+        repack(bundle, members)
+        status, printed = verified()
+        assert (status, complaint in printed) == (2, True), printed
+
+
+@pytest.mark.parametrize("name", ["../up", "/etc/passwd", "a/../../b", "a\\b", "results.json"])
+@pytest.mark.parametrize("sort", [tarfile.REGTYPE, tarfile.SYMTYPE])
+def test_a_path_that_escapes_a_link_or_a_twin_is_refused(bundle, verified, name, sort):
+    member = tarfile.TarInfo(name)
+    member.type = sort
+    repack(bundle, contents(bundle), member)
+    status, printed = verified()
+    assert (status, "no plain file" in printed or "twice" in printed) == (2, True), printed
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_truncated_or_damaged_archive_is_refused(bundle, verified, seed):
+    whole, chance = bundle.read_bytes(), random.Random(seed)
+    at = chance.randrange(40, len(whole))
+    for broken in (whole[:at], whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :], whole + gzip.compress(b"x")):
+        bundle.write_bytes(broken)
+        assert verified()[0] == 2
+
+
+@pytest.mark.parametrize("sort", [tarfile.REGTYPE, tarfile.XHDTYPE, None])
+def test_an_oversized_archive_is_refused_at_once(bundle, verified, sort):
+    member = tarfile.TarInfo("large")
+    member.type, member.size = sort or tarfile.REGTYPE, 7 * 1024**3
+    bundle.write_bytes(gzip.compress(member.tobuf() + bytes(10_000)))
+    if sort is None:
+        with bundle.open("ab") as file:
+            file.truncate(MAX_PACKED + 1)
+    started = time.monotonic()
+    status, printed = verified()
+    assert (status, any(word in printed for word in ("MiB", "too large"))) == (2, True), printed
+    assert time.monotonic() - started < 5
+
+
+def test_the_timelines_are_judged_again(bundle, verified):
+    panic = {"time": 1.0, "type": "panic", "pod": "a", "container": "manager", "line": "panic: x"}
+    forge(bundle, **{TIMELINE: (CALM + json.dumps(panic) + "\n").encode()})
+    status, printed = verified()
+    assert (status, "failed (invariant/no-panic/manager failed)" in printed) == (1, True), printed
+
+
+def test_fresh_checksums_hide_neither_a_failure_nor_a_shortened_profile(bundle, verified):
+    whole = contents(bundle)
+    forge(bundle, **{"results.json": whole["results.json"].replace(b"passed", b"failed", 1)})
+    assert "calls health conformant, but its results say failed" in verified()[1]
+    results, manifest = json.loads(whole["results.json"]), json.loads(whole["manifest.json"])
+    del manifest["profiles"]["health"]["cases"][results["scenarios"].pop()["id"]]
+    forge(bundle, **{"results.json": json.dumps(results).encode(), "manifest.json": json.dumps(manifest).encode()})
+    status, printed = verified()
+    assert (status, "did not run" in printed) == (3, True), printed
+    forge(bundle, **{TIMELINE: b""})
+    assert "timeline.jsonl is missing" in verified()[1]
+    forge(bundle, **{"manifest.json": b"[]"})
+    assert "malformed" in verified()[1]
+
+
+def test_a_signature_must_be_a_listed_signers_and_fit(bundle, verified, tmp_path):
+    for name in ("vendor", "other"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
+        (tmp_path / f"{name}.signers").write_text(f"{name}@example.com {(tmp_path / f'{name}.pub').read_text()}")
+    assert verified("--signers", tmp_path / "vendor.signers")[0] == 2
+    subprocess.run(["ssh-keygen", "-Y", "sign", "-n", "gpu-conformance", "-f", tmp_path / "vendor", bundle], check=True)
+    assert "Signature: good, from vendor@example.com" in verified("--signers", tmp_path / "vendor.signers")[1]
+    assert "not from anyone" in verified("--signers", tmp_path / "other.signers")[1]
+    forge(bundle, extra=b"x")
+    assert "does not fit" in verified("--signers", tmp_path / "vendor.signers")[1]
