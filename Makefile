@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: conformance test test-full test-slow test-kind lint
+.PHONY: conformance test test-full test-slow test-kind lint bench catalogue
 
 conformance: .venv/installed
 	$(BIN)/gpu-conformance run --target reference --profile seeds,dra -n 2
@@ -18,6 +18,12 @@ test-slow: .venv/installed
 
 test-kind: .venv/installed
 	$(BIN)/python -m tests.engine $(PYTEST) -m kind
+
+bench: .venv/installed
+	$(BIN)/python -m tests.bench --fixed="$(FIXED)" --buggy="$(BUGGY)" $(MEASURES)
+
+catalogue: .venv/installed
+	$(BIN)/gpu-conformance list --markdown >docs/catalogue.md
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 import json
 import textwrap
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -18,10 +18,13 @@ def list_scenarios(parsed: Namespace) -> int:
     if parsed.json:
         print(json.dumps(scenarios, indent=2))
         return 0
-    print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<11}CASES")
+    if parsed.markdown:
+        print(*_catalogue(scenarios), sep="\n")
+        return 0
+    print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<19}CASES")
     for each in scenarios:
         cases = ", ".join(case.partition("/")[2] for case in each["cases"])
-        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<11}{cases}".rstrip())
+        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<19}{cases}".rstrip())
     return 0
 
 
@@ -46,6 +49,21 @@ def explain(parsed: Namespace) -> int:
             if value:
                 print(f"{name + ':':<10}" + value.replace("\n", "\n" + " " * 10))
     return 0
+
+
+def _catalogue(scenarios: list[dict[str, Any]]) -> Iterator[str]:
+    yield "# Catalogue\n\n`make catalogue` writes this page from the code. A case in italics is advisory."
+    for profiles, group in groupby(
+        sorted(scenarios, key=lambda each: each["profiles"] or ["~"]), lambda each: each["profiles"]
+    ):
+        yield f"\n## In {' and '.join(f'`{name}`' for name in profiles) or 'no profile'}\n"
+        yield "| Scenario | Claim | Cases | Upstream |\n|---|---|---|---|"
+        for each in group:
+            names = {case: case.partition("/")[2] or "one" for case in each["cases"]}
+            cases = [f"*{name}*" if case in each["advisory_cases"] else name for case, name in names.items()]
+            links = [f"[{issue.partition('#')[2]}]({upstream_url(issue)})" for issue in each["upstreams"]]
+            claim = each["claim"].replace("_*", "_\\*")
+            yield f"| `{each['id']}` | {claim} | {', '.join(cases)} | {', '.join(links)} |"
 
 
 def _scenarios(cases: Sequence[Case]) -> list[dict[str, Any]]:

@@ -70,6 +70,7 @@ def _parser() -> ArgumentParser:
     listing = command("list", "describe.list_scenarios", "list the scenarios")
     listing.add_argument("--profile", metavar="NAME", help="only the scenarios of this profile")
     listing.add_argument("--json", action="store_true", help="print JSON")
+    listing.add_argument("--markdown", action="store_true", help="print a catalogue, with each claim")
 
     command("explain", "describe.explain", "say what a scenario claims").add_argument("id", metavar="ID")
     command("doctor", "doctor.doctor", "check this machine and try a cluster", (*CLUSTER_OPTIONS, CONFIG))

@@ -6,7 +6,7 @@ import pytest
 from conformance.cli.catalog import all_cases, select
 from conformance.cli.main import main
 from conformance.targets.reference import known_defects
-from tests.support import command
+from tests.support import ROOT, command
 
 REAL = ["run", "--provider", "embedded", "--target", "gpu-operator", "--checkout", "checkout", "--binaries"]
 REFERENCE = ["run", "--target", "reference"]
@@ -84,7 +84,9 @@ def test_an_id_selects_its_cases_and_a_glob_several():
 
 
 def test_an_upstream_issue_number_selects_its_scenarios():
-    assert {case.scenario_id for case in select(["3208"])} == {"secret-retry", "secret-status", "secret-deleted"}
+    secrets = {"secret-retry", "secret-status", "secret-deleted", "live-missing-secret"}
+    assert {case.scenario_id for case in select(["3208"])} == secrets
+    assert [case.id for case in select(["2259"])] == ["history/driver-replaced"]
 
 
 def test_doctor_names_what_is_missing(tmp_path):
@@ -121,3 +123,7 @@ def test_every_scenario_of_the_seeds_has_a_defect_that_fails_it():
         failing
         == {case.scenario_id for case in all_cases() if not (case.needs_schemas or case.existing)} - beyond_the_seeds
     )
+
+
+def test_the_catalogue_is_current():
+    assert (ROOT / "docs/catalogue.md").read_text() == command("list", "--markdown").stdout, "run `make catalogue`"

@@ -1,0 +1,159 @@
+"""`make bench`: the figures in docs/development.md. It prints each beside its goal, and gates nothing."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from conformance.clusters.api import CONFIG_MAP
+from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.embedded.provider import EmbeddedProvider
+from conformance.clusters.gpu_profile import GpuProfile
+from conformance.redaction import Redactor
+from conformance.reporting.lanes import read_timeline
+from conformance.reporting.waivers import read_waivers
+from conformance.timeline.deadlines import Deadlines
+from conformance.timeline.recorder import Recorder
+from conformance.timeline.timeline import Timeline
+from tests.support import COMMAND, command, results_in
+
+USUAL_EVENTS = 500  # about what one scenario of `seeds` records with its install
+DCGM = ("dcgm-init-gate", "dcgm-hostengine-restart", "dcgm-healthy-stable")
+
+
+def timed(action):
+    started = time.monotonic()
+    return action(), time.monotonic() - started
+
+
+def run(options, name, target, *arguments):
+    out = options.out / name
+    done, seconds = timed(
+        lambda: command("run", *arguments, *shlex.split(target), "--provider=embedded", f"--out={out}")
+    )
+    assert done.returncode != 2, done.stderr
+    return {case: each["verdict"] for case, each in results_in(out).items() if not each["seen_in"]}, seconds
+
+
+def start_up(_):
+    for arguments in (["list"], ["--help"]):
+        seconds = statistics.median(timed(lambda: command(*arguments))[1] for _ in range(9))  # noqa: B023
+        yield f"`{arguments[0]}`: {seconds:.2f} s (goal: 0.5 s)"
+
+
+def first_pod(_):
+    def median(*doctor):
+        printed = [subprocess.run(doctor, capture_output=True, text=True, check=True).stdout for _ in range(3)]
+        return statistics.median(float(re.search(r"first pod in ([\d.]+) s", each)[1]) for each in printed)
+
+    embedded = median(*COMMAND, "doctor", "--provider=embedded")
+    kind = median(sys.executable, "-m", "tests.engine", *COMMAND, "doctor", "--provider=kind", "--node-image=offline")
+    yield f"First pod: embedded {embedded:.1f} s, kind {kind:.1f} s, {kind / embedded:.1f} times faster (goal: 2)"
+
+
+def recorder(_):
+    cluster = EmbeddedProvider().start(ClusterShape(GpuProfile.load("a100"), 1))
+    try:
+        cluster.api.create(CONFIG_MAP, "default", {"metadata": {"name": "counter"}})
+        usual, tenfold = (record(cluster.api, count) for count in (USUAL_EVENTS, 10 * USUAL_EVENTS))
+    finally:
+        cluster.stop()
+    seconds, memory = (tenfold[at] / usual[at] for at in (0, 1))
+    yield f"Ten times the events: {seconds:.1f} times the CPU, {memory:.1f} times the memory, {tenfold[2]} lost"
+
+
+def record(api, count):
+    """The CPU seconds and the peak of memory, writing included, and how many changes the saved timeline lacks."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file, started = Path(scratch, "timeline.jsonl"), time.process_time()
+        tracemalloc.start()
+        watching = Recorder(api, Redactor())
+        watching.watch([CONFIG_MAP])
+        with closing(Timeline(watching, file, Deadlines())) as timeline:
+            for number in range(count):
+                api.patch(CONFIG_MAP, "default", "counter", {"data": {"n": f"{count}-{number}", "pad": "x " * 2000}})
+            timeline.catch_up()
+        cost = time.process_time() - started, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        watching.stop()
+        seen = {each["object"].get("data", {}).get("n") for each in read_timeline(file) if "object" in each}
+        api.delete(CONFIG_MAP, "default", "counter")
+        api.create(CONFIG_MAP, "default", {"metadata": {"name": "counter"}})
+    return *cost, len({f"{count}-{number}" for number in range(count)} - seen)
+
+
+def compression(options):
+    quick, short = run(options, "compressed", options.fixed, *DCGM, "-n2")
+    slow, long = run(options, "real-time", options.fixed, *DCGM, "-n2", "--real-time")
+    agreement = "the same verdicts" if quick == slow else f"other verdicts: {quick} and {slow}"
+    yield f"DCGM: {short:.0f} s against {long:.0f} s, {long / short:.1f} times faster (goal: 4), with {agreement}"
+
+
+def seeds(options):
+    verdicts, seconds = run(options, "seeds", options.fixed, "--profile=seeds", "-n2")
+    yield f"`seeds` on the fixed build: {seconds:.0f} s (goal: 300 s), {dict(Counter(verdicts.values()))}"
+
+
+@contextmanager
+def busy_cores():
+    with ExitStack() as stack:
+        for _ in os.sched_getaffinity(0):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            stack.callback(spinner.kill)
+        yield
+
+
+def flakes(options):
+    """On the buggy build, the shipped waivers say what has to fail."""
+    known, counts = read_waivers("gpu-operator-v26.7.0"), Counter()
+    for number in range(1, 7):
+        for name, target in (("buggy", options.buggy), ("fixed", options.fixed)):
+            with busy_cores() if number % 2 == 0 else ExitStack():
+                verdicts, seconds = run(
+                    options, f"{name}-{number}", target, "--profile=seeds", "-n2", f"--shuffle={number}"
+                )
+            odd = {}
+            for case, verdict in verdicts.items():
+                right = "failed" if name == "buggy" and any(each.covers(case) for each in known) else "passed"
+                counts["right" if verdict == right else verdict if verdict == "inconclusive" else "wrong"] += 1
+                odd |= {case: verdict} if verdict != right else {}
+            yield f"  {name} {number}: {seconds:.0f} s {json.dumps(odd)}"
+    share = counts["inconclusive"] / counts.total()
+    yield f"Of {counts.total()} verdicts, {counts['wrong']} wrong (goal: 0), {share:.1%} inconclusive (goal: 2%)"
+
+
+MEASURES = {
+    each.__name__.replace("_", "-"): each for each in (start_up, first_pod, recorder, compression, seeds, flakes)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    parser.add_argument("--fixed", default="", help="the target options of a build that passes `seeds`")
+    parser.add_argument("--buggy", default="", help="those of v26.7.0")
+    parser.add_argument("--out", type=Path, default=Path("reports/bench"))
+    options = parser.parse_args()
+    for name in set(options.measures) - MEASURES.keys():
+        parser.error(f"there is no measure {name}; use {', '.join(MEASURES)}")
+    for name in options.measures or MEASURES:
+        needed = {"compression": ["fixed"], "seeds": ["fixed"], "flakes": ["fixed", "buggy"]}.get(name, [])
+        if missing := [each.upper() for each in needed if not getattr(options, each)]:
+            print(f"Not measured: {name}; set {' and '.join(missing)}")
+            continue
+        for line in MEASURES[name](options):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
