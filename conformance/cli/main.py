@@ -1,6 +1,7 @@
 """Parses the command line and turns errors into exit statuses."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ class _Parser(ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal's encoding may lack a character of a message
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         parsed = _parser().parse_args(arguments)
         module, _, function = parsed.command.partition(".")  # imported late, so that `list` and --help are quick

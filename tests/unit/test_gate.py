@@ -1,6 +1,7 @@
 """Baselines, waivers, shards, rounds and comparisons, on saved results."""
 
 import json
+import os
 import random
 import subprocess
 from dataclasses import asdict, replace
@@ -167,6 +168,14 @@ def test_compare_sorts_the_changes_and_keeps_text_text(tmp_path):
     plain = command("compare", *folders).stdout
     assert "Fixed: 2\n  a/one\n  a/one/x\n\nNo longer ran: 1\n  c\n\nStill failing: 1\n  d\n" in plain
     assert "\x1b" not in plain
+
+
+def test_a_terminal_without_unicode_gets_escapes(tmp_path):
+    earlier = saved(tmp_path / "a", run_of(b="passed"))
+    later = saved(tmp_path / "b", Run({}, {}, [Result("b", "required", "failed", message="café")]))
+    done = command("compare", earlier, later, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "caf\\xe9" in done.stdout
 
 
 def test_an_offence_is_fixed_only_if_its_case_ran_again():
