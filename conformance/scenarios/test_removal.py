@@ -14,6 +14,7 @@ from conformance.targets.leftovers import (
 )
 from conformance.targets.rollouts import activity
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Setup
+from conformance.targets.upgrades import nodes_have_a_stage
 from conformance.timeline.checks import Check
 
 
@@ -112,6 +113,7 @@ def test_uninstall_leaves_nothing(operator: Installation, timeline: Timeline, go
 def test_deleted_operand_returns(operator: Installation, timeline: Timeline, kind: Kind, name: str) -> None:
     """An object that the operator made MUST return when it is deleted."""
     given_convergence(operator)
+    timeline.reaches(nodes_have_a_stage(operator.cluster), timeline.deadlines.rollout)
     timeline.until_quiet(activity)  # a reconcile that is still due would bring it back by chance
     with DeletedObject(operator, kind, name) as deleted:
         timeline.eventually(

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
 from conformance.clusters.cluster import Cluster
-from conformance.targets.driver import DONE, QUEUED, is_driver, stage_of
+from conformance.targets.driver import DONE, QUEUED, UPGRADE_STATE, is_driver, stage_of
 from conformance.targets.fleet import Fleet
 from conformance.targets.nodes import gpu_nodes, offer_images_as
-from conformance.targets.pod_status import name_of, node_of, pod_problem, runs
+from conformance.targets.pod_status import labels_of, name_of, node_of, pod_problem, runs
 from conformance.targets.resources import Resource
 from conformance.targets.setups import Feature
 from conformance.targets.target import TAG
@@ -16,6 +16,7 @@ from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
 NEW_VERSION = "2.0.0"
+_UPGRADES_ARE_ON = "nvidia.com/gpu-driver-upgrade-enabled"
 _PLACEHOLDER = "gpu-conformance-reminder"
 _REMINDER_SECONDS, _OWN_TIMER_SECONDS = 2, 120
 
@@ -27,15 +28,35 @@ def upgrades_are_done(cluster: Cluster) -> Check:
     return Check("no driver upgrade is under way", look, reminders(cluster))
 
 
-def reminders(cluster: Cluster) -> tuple[Source, ...]:
+def nodes_have_a_stage(cluster: Cluster) -> Check:
+    """The upgrade controller labels a new node up to two minutes late, and that prompts the other controllers."""
+
+    def lacks_one(state: State) -> bool:
+        return any(
+            node["metadata"].get("annotations", {}).get(_UPGRADES_ARE_ON) == "true"
+            and UPGRADE_STATE not in labels_of(node)
+            for node in gpu_nodes(state)
+        )
+
+    return Check(
+        "the upgrade controller has labelled every node",
+        lambda state: Finding(not lacks_one(state), "it has not"),
+        reminders(cluster, lacks_one),
+    )
+
+
+def _is_upgrading(state: State) -> bool:
+    drivers = [each for each in state.ours(DAEMON_SET) if is_driver(each["spec"]["template"])]
+    return any(stage_of(node) != DONE for node in gpu_nodes(state)) or any(map(_has_old_pods, drivers))
+
+
+def reminders(cluster: Cluster, is_awaited: Callable[[State], bool] = _is_upgrading) -> tuple[Source, ...]:
     """Time compression for the upgrade controller, which waits two minutes at a time unless a node comes or goes."""
     last = 0.0
 
     def remind(state: State) -> bool:
         nonlocal last
-        drivers = [each for each in state.ours(DAEMON_SET) if is_driver(each["spec"]["template"])]
-        is_awaited = any(stage_of(node) != DONE for node in gpu_nodes(state)) or any(map(_has_old_pods, drivers))
-        if not is_awaited or time.monotonic() - last < _REMINDER_SECONDS:
+        if not is_awaited(state) or time.monotonic() - last < _REMINDER_SECONDS:
             return False
         last = time.monotonic()
         try:
