@@ -19,6 +19,10 @@ class LacksMeans(Exception):
     """The scenario applies, but this run cannot do what it asks."""
 
 
+class NotApplicable(Exception):
+    """The target lacks a feature that the scenario needs."""
+
+
 class Violation(AssertionError):
     """The target behaved wrongly. Each of the `parts` is a result of its own, so that a known one hides no other."""
 

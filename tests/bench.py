@@ -45,9 +45,10 @@ def run(options, name, target, *arguments):
     return {case: each["verdict"] for case, each in results_in(out).items() if not each["seen_in"]}, seconds
 
 
-def start_up(_):
+def start_up(options):
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(options.out / "bytecode")}
     for arguments in (["list"], ["--help"]):
-        seconds = statistics.median(timed(lambda: command(*arguments))[1] for _ in range(9))  # noqa: B023
+        seconds = statistics.median(timed(lambda: command(*arguments, env=cached))[1] for _ in range(9))  # noqa: B023
         yield f"`{arguments[0]}`: {seconds:.2f} s (goal: 0.5 s)"
 
 

@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-import urllib3
 import yaml
 
 from conformance.errors import Inconclusive, LacksMeans, UsageError
+
+if TYPE_CHECKING:  # like `kubernetes`, it is imported where it is used, so that `list` is quick
+    import urllib3
 
 Object = dict[str, Any]
 _TIMEOUT_SECONDS = 30
@@ -119,6 +121,8 @@ class Api:
             raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
 
     def lines(self, path: str) -> Iterator[bytes]:
+        import urllib3
+
         response = self._request("GET", path, streaming=True)
         try:
             yield from response
@@ -157,7 +161,7 @@ class Api:
             raise LacksMeans("This run only reads; add --allow-disruptive and --node, and leave out --dry-run.")
 
     def _new_client(self) -> Any:
-        from kubernetes import client, config  # slow to import, and `list` has no use for it
+        from kubernetes import client, config
 
         settings = client.Configuration()
         file = str(self._kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube/config")
@@ -183,7 +187,9 @@ class Api:
         streaming: bool = False,
         accept: str = "*/*",
         media: str = "",
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> "urllib3.BaseHTTPResponse":
+        import urllib3
+
         if method != "GET":
             self._require_writable()
         settings = self._client.configuration

@@ -1,7 +1,7 @@
 from functools import partial
 
+from conformance.errors import NotApplicable
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.fixtures.verdicts import NotApplicable
 from conformance.invariants.collisions import PORTS_ARE_DISTINCT
 from conformance.targets.health import IS_HEALTHY, exports_every_gpu
 from conformance.targets.rollouts import all_pods_stay

@@ -2,9 +2,9 @@ from collections.abc import Callable
 from functools import partial
 
 from conformance.clusters.api import DAEMON_SET
+from conformance.errors import NotApplicable
 from conformance.faults import CollidingPorts, DeletedObject, DriverWithoutSecret, KilledPod, RestartedContainer
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.fixtures.verdicts import NotApplicable
 from conformance.targets.convergence import await_reaction
 from conformance.targets.dra import Ports
 from conformance.targets.health import IS_HEALTHY, exports_every_gpu

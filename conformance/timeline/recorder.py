@@ -65,7 +65,7 @@ class Recorder:
         return self._stopped.wait(seconds)
 
     def stop(self) -> None:
-        """The threads end when their streams do."""
+        """The threads end at their next event, or when their streams do."""
         self._stopped.set()
 
     def _follow(self, kind: Kind) -> None:
@@ -73,6 +73,8 @@ class Recorder:
         while failures < _RECONNECTS and not self._stopped.wait(failures / 2):
             try:
                 for event in self._api.watch(kind, str(self._versions[kind]), self._scopes.get(kind, "")):
+                    if self._stopped.is_set():
+                        return
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
                     failures = 0

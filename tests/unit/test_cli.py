@@ -127,3 +127,10 @@ def test_every_scenario_of_the_seeds_has_a_defect_that_fails_it():
 
 def test_the_catalogue_is_current():
     assert (ROOT / "docs/catalogue.md").read_text() == command("list", "--markdown").stdout, "run `make catalogue`"
+
+
+def test_listing_imports_none_of_the_slow_libraries():
+    imported = command("list", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    names = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+    assert "conformance.fixtures.cases" in names
+    assert names.isdisjoint({"pytest", "kubernetes", "urllib3", "chaoslib"})

@@ -43,3 +43,19 @@ def test_a_broken_watch_resumes_where_it_was():
 def test_an_expired_watch_leaves_a_gap():
     api = ScriptedApi([{"type": "ERROR", "object": {"code": 410, "message": "too old"}}])
     assert [entry["type"] for entry in recorded(api, 1)] == ["gap"]
+
+
+def test_a_stopped_recorder_lets_go_of_its_stream():
+    closed = threading.Event()
+
+    def events():
+        try:
+            recorder.stop()
+            yield {"type": "ADDED", "object": stored("Node", "a")}
+        finally:
+            closed.set()
+
+    recorder = Recorder(ScriptedApi(events()), Redactor())
+    recorder.watch([NODE])
+    assert closed.wait(10)
+    assert [entry for entry in recorder.entries if entry["type"] == "object"] == []

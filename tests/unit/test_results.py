@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.errors import Inconclusive, UsageError, Violation
-from conformance.fixtures.verdicts import NotApplicable, verdict_of
+from conformance.errors import Inconclusive, NotApplicable, UsageError, Violation
+from conformance.fixtures.verdicts import verdict_of
 from conformance.reporting.results import Result, exit_status, printable
 from conformance.reporting.run_folder import RunFolder
 
