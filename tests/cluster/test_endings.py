@@ -48,7 +48,8 @@ class Run:
         assert list(results) == CASES
         assert results[CASES[0]]["verdict"] == "inconclusive"
         assert first_message in results[CASES[0]]["message"]
-        assert [case.get("name") for case in ElementTree.parse(self.out / "junit.xml").iter("testcase")] == CASES
+        names = [case.get("name") for case in ElementTree.parse(self.out / "junit.xml").iter("testcase")]
+        assert [name for name in names if not name.startswith("invariant/")] == CASES
         assert len(list(self.out.glob("allure-results/*-result.json"))) == len(CASES)
         assert (self.out / "index.html").exists()
 

@@ -65,7 +65,8 @@ def test_the_failure_says_what_was_expected_and_seen(out):
 
 
 def test_allure_has_the_claim_link_steps_picture_and_evidence(out):
-    (result,) = (json.loads(file.read_text()) for file in out.glob("allure-results/*-result.json"))
+    results = [json.loads(file.read_text()) for file in out.glob("allure-results/*-result.json")]
+    (result,) = (each for each in results if each["name"] == "own-scenario")
     assert "A pod MUST be discreet." in result["descriptionHtml"]
     assert result["links"][0]["url"] == "https://github.com/NVIDIA/gpu-operator/issues/1"
     assert [(step["name"], step["status"]) for step in result["steps"]][-2:] == [
@@ -87,7 +88,8 @@ def test_no_secret_or_token_is_anywhere(out):
 
 @pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium on PATH")
 def test_in_a_browser_the_page_requests_nothing_and_shows_markup_as_text(out, tmp_path):
-    (result_id,) = set(re.findall(r"data/test-results/(\w+)\.json", (out / "index.html").read_text()))
+    packed = re.findall(r'data/test-results/(\w+)\.json",\s*"([^"]+)"', (out / "index.html").read_text())
+    (result_id,) = {key for key, data in packed if json.loads(base64.b64decode(data))["name"] == "own-scenario"}
     quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
     options = [*quiet, f"--user-data-dir={tmp_path}", f"--log-net-log={tmp_path}/network.json"]
     options += ["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-logging=stderr", "--virtual-time-budget=10000"]

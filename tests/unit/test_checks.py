@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conformance.clusters.cluster import NAMESPACE
 from conformance.faults.undo import patch_between
 from conformance.targets.operand import Operand
 from conformance.targets.resources import Resource
@@ -16,7 +17,7 @@ DRIVER = Resource(Feature.NVIDIA_DRIVER, cluster=None, timeline=None)
 
 
 def operand(*pods):
-    cluster, timeline = SimpleNamespace(nodes=["node"]), SimpleNamespace(state=state_of(*pods))
+    cluster, timeline = SimpleNamespace(nodes=["node"], namespace=NAMESPACE), SimpleNamespace(state=state_of(*pods))
     return Operand("the operand", {"app": "operand"}, cluster, timeline)
 
 
