@@ -26,7 +26,7 @@ _COLLECTIONS = {
 
 
 def reconcile(kube: Kube, path: str, resource: Object, render: Render) -> bool:
-    """Return whether to try again even if nothing changes."""
+    """Return whether to try again even if nothing changes. A new DaemonSet may be gone again by the next poll."""
     try:
         manifests = render(kube, resource)
     except Refusal as refusal:
@@ -41,7 +41,7 @@ def reconcile(kube: Kube, path: str, resource: Object, render: Render) -> bool:
         _status("notReady", "OperandNotReady", f"waiting for {', '.join(waiting)}") if waiting else _status("ready")
     )
     kube.merge(f"{path}/status", {"status": status | {"generationRolledOut": resource["metadata"]["generation"]}})
-    return False
+    return any(each["kind"] == "DaemonSet" and "observedGeneration" not in each["status"] for each in applied)
 
 
 def _apply(kube: Kube, manifest: Object, owner: Object) -> Object:

@@ -50,7 +50,7 @@ class Run:
         assert first_message in results[CASES[0]]["message"]
         names = [case.get("name") for case in ElementTree.parse(self.out / "junit.xml").iter("testcase")]
         assert [name for name in names if not name.startswith("invariant/")] == CASES
-        assert len(list(self.out.glob("allure-results/*-result.json"))) == len(CASES)
+        assert len(list(self.out.glob("allure-results/*-result.json"))) == len(names)
         assert (self.out / "index.html").exists()
 
     def _leftovers(self):
