@@ -25,6 +25,7 @@ class History:
         comparisons = [entry for entry in entries[len(whole) :] if entry["type"] == "compared"]
         self.entries = sorted([*whole, *comparisons], key=moment_of)
         self.namespace: str = next((each.get("namespace", NAMESPACE) for each in self.of_type("start")), NAMESPACE)
+        self.reaction_time = max((float(each.get("reaction_time", 0)) for each in self.of_type("witnessed")), default=0)
         self.end = max(map(moment_of, whole), default=0.0)
 
     def of_type(self, entry_type: str) -> list[Entry]:

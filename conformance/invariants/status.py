@@ -1,6 +1,7 @@
 """Whether a status tells the truth."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
 from conformance.invariants.invariant import Invariant, Offence, lasting
@@ -17,7 +18,7 @@ _REACTION_SECONDS = 15
 _KINDS = (POD, NODE, DAEMON_SET, *(feature.kind for feature in Feature))
 
 
-def _look(state: State) -> Iterator[Offence]:
+def _look(reaction_time: float, state: State) -> Iterator[Offence]:
     for resource in (each for each in resources_in(state) if each.get("status") and not is_terminating(each)):
         kind, title = resource["kind"].lower(), f"{resource['kind']} {name_of(resource)}"
         word, is_ready, _ = summary_of(resource["status"])
@@ -28,7 +29,7 @@ def _look(state: State) -> Iterator[Offence]:
         elif word == "ready":
             for name, seen, level in _reasons_against_ready(resource, state):
                 seen = f"{title} is ready while {seen}"
-                yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=_REACTION_SECONDS)
+                yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=reaction_time)
     for pod in filter(is_driver, state.ours(POD)):
         if not pod_problem(pod) and _lacks_module(node_of(pod), state):
             seen = f"{name_of(pod)} is ready while the module is not loaded"
@@ -63,6 +64,6 @@ def _lacks_module(node: str, state: State) -> bool:
 STATUS_TRUTH = Invariant(
     "status-truth",
     "A status MUST agree with its conditions, with its pods and their revisions, and with the node's real state.",
-    lambda history: lasting(history, _KINDS, _look),
+    lambda history: lasting(history, _KINDS, partial(_look, max(_REACTION_SECONDS, history.reaction_time))),
     awaits_operator=True,
 )

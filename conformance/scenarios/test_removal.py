@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conformance.clusters.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT, SERVICE, Kind, Object
 from conformance.faults import DeletedObject, EditedObject
@@ -113,12 +114,12 @@ def test_uninstall_leaves_nothing(operator: Installation, timeline: Timeline, go
 def test_deleted_operand_returns(operator: Installation, timeline: Timeline, kind: Kind, name: str) -> None:
     """An object that the operator made MUST return when it is deleted."""
     given_convergence(operator)
-    timeline.reaches(nodes_have_a_stage(operator.cluster), timeline.deadlines.rollout)
-    timeline.until_quiet(activity)  # a reconcile that is still due would bring it back by chance
+    timeline.given(nodes_have_a_stage(operator.cluster), timeline.deadlines.rollout)
+    quiet = timeline.until_quiet(activity)  # a reconcile that is still due would bring it back by chance
+    within = timeline.deadlines.reaction if kind != DEPLOYMENT else timeline.deadlines.rollout
+    quiet = replace(quiet, inputs=operator.driver.inputs)  # the deletion itself is activity
     with DeletedObject(operator, kind, name) as deleted:
-        timeline.eventually(
-            deleted.has_returned, timeline.deadlines.reaction if kind != DEPLOYMENT else timeline.deadlines.rollout
-        )
+        timeline.eventually(deleted.has_returned, within, unprompted_since=quiet)
         converges(operator)
 
 

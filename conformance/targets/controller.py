@@ -2,10 +2,10 @@
 
 import re
 
-from conformance.clusters.api import POD, Object
+from conformance.clusters.api import Object
 from conformance.clusters.cluster import Cluster
 from conformance.targets.operand import Operand
-from conformance.targets.pod_status import name_of
+from conformance.targets.pace import metrics_page
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -26,8 +26,7 @@ class OperatorController(Operand):
         """A new operator is not, until it has the lease and has reconciled."""
 
         def read(state: State) -> Object:
-            paths = [POD.path(self.namespace, f"{name_of(pod)}:8080") + "/proxy/metrics" for pod in self.pods(state)]
-            pages = list(map(self.cluster.api.text, paths))
+            pages = [metrics_page(self.cluster, pod) for pod in self.pods(state)]
             return {key: [_total(series, page) for page in pages] for key, series in _SERIES.items()}
 
         source = Source("the operator's work", read)

@@ -33,6 +33,7 @@ class Timeline:
     def __init__(self, recorder: Recorder, file: Path, deadlines: Deadlines) -> None:
         self.deadlines = deadlines
         self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
+        self.reaction_time: Callable[[State], float] = lambda _: 0.0  # what the target needs on this machine
         self.keeps_faults = False  # after a failure
         self.has_failed = False
         self._recorder = recorder
@@ -59,7 +60,7 @@ class Timeline:
         """
         within = within or self.deadlines.reaction
         with self.step(f"Within {within:.0f} s: {check.expected}"):
-            if problem := self._await(check, within, unless):
+            if problem := self._await(check, within, unless, is_lenient=True):
                 self._fail(Violation(problem, check.look(self._record.state).parts))
             if unprompted_since:
                 self._require_unprompted(check, unprompted_since)
@@ -67,7 +68,7 @@ class Timeline:
     def given(self, check: Check, within: float | None = None, unless: Check | None = None) -> None:
         """The scenario needs `check` as evidence. Without it there is no verdict on the target."""
         with self.step(f"Evidence: {check.expected}"):
-            if problem := self._await(check, within or self.deadlines.reaction, unless):
+            if problem := self._await(check, within or self.deadlines.reaction, unless, is_lenient=True):
                 self._fail(Inconclusive(problem))
 
     def reaches(self, check: Check, within: float) -> bool:
@@ -145,10 +146,19 @@ class Timeline:
     def close(self) -> None:
         self._record.close()
 
-    def _await(self, check: Check, seconds: float, unless: Check | None) -> str:
-        """Return what went wrong, or nothing."""
+    def _await(self, check: Check, seconds: float, unless: Check | None, is_lenient: bool = False) -> str:
+        """Return what went wrong, or nothing. A lenient wait lasts at least as long as the target needs to react."""
         started = self._recorder.now()
-        for state in self._states(seconds, check.sources + (() if unless is None else unless.sources)):
+        sources = check.sources + (() if unless is None else unless.sources)
+
+        def states() -> Iterator[State]:
+            nonlocal seconds
+            yield from self._states(seconds, sources)
+            while is_lenient and (needed := self.reaction_time(self._record.state)) > seconds:
+                extra, seconds = needed - seconds, needed
+                yield from self._states(extra, sources)
+
+        for state in states():
             if check.look(state).holds:
                 return ""
             if unless is not None and (ending := unless.look(state)).holds:

@@ -230,3 +230,12 @@ def test_no_pass_without_evidence():
     assert verdicts("witnessed")["no-forbidden"] == "skipped"
     usual = dict.fromkeys(verdicts(), "passed")
     assert verdicts("audited", "witnessed") == usual | {"upgrade-limits": "not-applicable"}
+
+
+@pytest.mark.parametrize(("reaction_time", "is_offence"), [(0, True), (24, True), (26, False)])
+def test_a_status_may_lag_by_the_reaction_time(reaction_time, is_offence):
+    ready = policy()
+    unready = daemon_set(owner=ready["metadata"]["uid"], ready=0)
+    witnessed = {"time": 25.0, "type": "witnessed", "reaction_time": reaction_time}
+    found = offences(changed(ready, 0.0), changed(unready, 0.0), witnessed, end=25.0)
+    assert ("status-truth/clusterpolicy-ready-with-unready-pods" in found) == is_offence

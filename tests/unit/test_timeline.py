@@ -151,3 +151,20 @@ def test_a_fault_without_effect_is_inconclusive_and_reverted(timeline, paint):
     with pytest.raises(Inconclusive, match="it is grey"), Repaint(timeline, paint, works=False):
         pytest.fail("the block ran")
     assert coloured("red").look(timeline.state).holds
+
+
+def test_a_slow_target_gets_its_reaction_time(timeline, paint):
+    def reaction_time(_):
+        paint("green")  # only once the deadline has passed
+        return 5
+
+    timeline.reaction_time = reaction_time
+    assert not timeline.reaches(coloured("green"), BRIEF)
+    timeline.eventually(coloured("green"), BRIEF)
+
+
+def test_a_slow_target_fails_after_its_reaction_time(timeline, recorder):
+    timeline.reaction_time, started = lambda _: 0.6, recorder.now()
+    with pytest.raises(Violation, match="Expected within 1 s"):
+        timeline.eventually(coloured("green"), BRIEF)
+    assert recorder.now() - started >= 0.6
