@@ -12,7 +12,9 @@ import tempfile
 import time
 import tracemalloc
 from collections import Counter
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from conformance.clusters.api import CONFIG_MAP
@@ -105,30 +107,38 @@ def seeds(options):
     yield f"`seeds` on the fixed build: {seconds:.0f} s (goal: 300 s), {dict(Counter(verdicts.values()))}"
 
 
-@contextmanager
-def busy_cores():
-    with ExitStack() as stack:
-        for _ in os.sched_getaffinity(0):
-            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
-            stack.callback(spinner.kill)
-        yield
+def cpu_ticks():
+    """Busy, and in all."""
+    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
+    return sum(ticks) - ticks[3] - ticks[4], sum(ticks)
+
+
+def shuffled_run(options, number, build):
+    """On the buggy build, the shipped waivers say what has to fail. A required offence is wrong unless it is waived."""
+    known, name = read_waivers("gpu-operator-v26.7.0") if build == "buggy" else [], f"{build}-{number}"
+    before = cpu_ticks()
+    verdicts, seconds = run(options, name, getattr(options, build), "--profile=seeds", "-n2", f"--shuffle={number}")
+    busy, total = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
+    invariants = results_in(options.out / name, invariants=True).items()
+    verdicts |= {
+        case: each["verdict"]
+        for case, each in invariants
+        if each["level"] == "required" and each["verdict"] in ("failed", "inconclusive")
+    }
+    right = {case: "failed" if any(each.covers(case) for each in known) else "passed" for case in verdicts}
+    odd = {case: verdict for case, verdict in verdicts.items() if verdict != right[case]}
+    grades = [odd[case] if odd.get(case) == "inconclusive" else "wrong" if case in odd else "right" for case in right]
+    return grades, f"  {name}: {seconds:.0f} s, cores {busy / total:.0%} busy, {len(right)} verdicts {json.dumps(odd)}"
 
 
 def flakes(options):
-    """On the buggy build, the shipped waivers say what has to fail."""
-    known, counts = read_waivers("gpu-operator-v26.7.0"), Counter()
-    for number in range(1, 7):
-        for name, target in (("buggy", options.buggy), ("fixed", options.fixed)):
-            with busy_cores() if number % 2 == 0 else ExitStack():
-                verdicts, seconds = run(
-                    options, f"{name}-{number}", target, "--profile=seeds", "-n2", f"--shuffle={number}"
-                )
-            odd = {}
-            for case, verdict in verdicts.items():
-                right = "failed" if name == "buggy" and any(each.covers(case) for each in known) else "passed"
-                counts["right" if verdict == right else verdict if verdict == "inconclusive" else "wrong"] += 1
-                odd |= {case: verdict} if verdict != right else {}
-            yield f"  {name} {number}: {seconds:.0f} s {json.dumps(odd)}"
+    """In even rounds the builds run side by side, which loads both cores."""
+    counts = Counter()
+    for number in options.rounds:
+        with ThreadPoolExecutor(1 if number % 2 else 2) as pool:
+            for grades, line in pool.map(partial(shuffled_run, options, number), ("fixed", "buggy")):
+                counts.update(grades)
+                yield line
     share = counts["inconclusive"] / counts.total()
     yield f"Of {counts.total()} verdicts, {counts['wrong']} wrong (goal: 0), {share:.1%} inconclusive (goal: 2%)"
 
@@ -143,6 +153,7 @@ def main():
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
     parser.add_argument("--fixed", default="", help="the target options of a build that passes `seeds`")
     parser.add_argument("--buggy", default="", help="those of v26.7.0")
+    parser.add_argument("--rounds", type=int, nargs="+", default=range(1, 7), help="of flakes; each is its seed")
     parser.add_argument("--out", type=Path, default=Path("reports/bench"))
     options = parser.parse_args()
     for name in set(options.measures) - MEASURES.keys():
