@@ -25,7 +25,6 @@ class History:
         comparisons = [entry for entry in entries[len(whole) :] if entry["type"] == "compared"]
         self.entries = sorted([*whole, *comparisons], key=moment_of)
         self.namespace: str = next((each.get("namespace", NAMESPACE) for each in self.of_type("start")), NAMESPACE)
-        self.reaction_time = max((float(each.get("reaction_time", 0)) for each in self.of_type("witnessed")), default=0)
         self.end = max(map(moment_of, whole), default=0.0)
 
     def of_type(self, entry_type: str) -> list[Entry]:
@@ -39,6 +38,18 @@ class History:
             if is_watched or (entry["type"] == "observation" and "at" in entry):
                 state.apply(entry)
                 yield entry, state
+
+    def reaction_time(self, span: Span) -> float:
+        """What the operator needed around then. Each `pace` entry covers the time since the one before."""
+        laps = self.of_type("pace")
+        return max(
+            (
+                float(lap["reaction_time"])
+                for began, lap in zip([-math.inf, *map(moment_of, laps)], laps, strict=False)
+                if began <= span[1] and span[0] <= moment_of(lap)
+            ),
+            default=0.0,
+        )
 
     def suspensions(self, offence: str) -> list[Span]:
         """The times of the faults that excuse INVARIANT/OFFENCE."""

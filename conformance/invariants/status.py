@@ -1,9 +1,10 @@
 """Whether a status tells the truth."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
+from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, lasting
 from conformance.reporting.results import Level, slug
 from conformance.targets.driver import DONE, is_driver, stage_of
@@ -18,7 +19,14 @@ _REACTION_SECONDS = 15
 _KINDS = (POD, NODE, DAEMON_SET, *(feature.kind for feature in Feature))
 
 
-def _look(reaction_time: float, state: State) -> Iterator[Offence]:
+def _suspects(history: History) -> Iterator[Offence]:
+    for offence in lasting(history, _KINDS, _look):
+        takes_a_reconcile = offence.allowed == _REACTION_SECONDS
+        needed = history.reaction_time(offence.span) if takes_a_reconcile else 0
+        yield replace(offence, allowed=max(offence.allowed, needed))
+
+
+def _look(state: State) -> Iterator[Offence]:
     for resource in (each for each in resources_in(state) if each.get("status") and not is_terminating(each)):
         kind, title = resource["kind"].lower(), f"{resource['kind']} {name_of(resource)}"
         word, is_ready, _ = summary_of(resource["status"])
@@ -29,7 +37,7 @@ def _look(reaction_time: float, state: State) -> Iterator[Offence]:
         elif word == "ready":
             for name, seen, level in _reasons_against_ready(resource, state):
                 seen = f"{title} is ready while {seen}"
-                yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=reaction_time)
+                yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=_REACTION_SECONDS)
     for pod in filter(is_driver, state.ours(POD)):
         if not pod_problem(pod) and _lacks_module(node_of(pod), state):
             seen = f"{name_of(pod)} is ready while the module is not loaded"
@@ -64,6 +72,6 @@ def _lacks_module(node: str, state: State) -> bool:
 STATUS_TRUTH = Invariant(
     "status-truth",
     "A status MUST agree with its conditions, with its pods and their revisions, and with the node's real state.",
-    lambda history: lasting(history, _KINDS, partial(_look, max(_REACTION_SECONDS, history.reaction_time))),
+    _suspects,
     awaits_operator=True,
 )

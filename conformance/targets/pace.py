@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from conformance.clusters.api import POD, ApiError, Object
 from conformance.clusters.cluster import Cluster
-from conformance.targets.pod_status import controller_pods, is_up, name_of
+from conformance.targets.pod_status import controller_pods, is_up, name_of, runs
 from conformance.timeline.state import State
 
 _AT_MOST_SECONDS = 120.0  # a reconcile that hangs is no excuse
@@ -17,20 +17,39 @@ def metrics_page(cluster: Cluster, pod: Object) -> str:
     return cluster.api.text(POD.path(cluster.namespace, f"{name_of(pod)}:8080") + "/proxy/metrics")
 
 
-def reaction_time(cluster: Cluster, state: State) -> float:
-    """In seconds; 0 if it does not say."""
-    with suppress(ApiError):
-        pods = filter(is_up, controller_pods(state))
-        return max((reaction_time_in(metrics_page(cluster, pod)) for pod in pods), default=0.0)
-    return 0.0
+class Pace:
+    """Measured in laps, so that a slow install excuses nothing that comes later."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._at_last_lap: dict[str, str] = {}
+
+    def reaction_time(self, state: State) -> float:
+        """In this lap, in seconds; 0 if the operator does not say."""
+        return self._reaction_time(self._pages(state))
+
+    def end_lap(self, state: State) -> float:
+        pages = self._pages(state)
+        seconds = self._reaction_time(pages)
+        self._at_last_lap |= pages
+        return seconds
+
+    def _reaction_time(self, pages: dict[str, str]) -> float:
+        return max((reaction_time_in(page, self._at_last_lap.get(run, "")) for run, page in pages.items()), default=0.0)
+
+    def _pages(self, state: State) -> dict[str, str]:
+        with suppress(ApiError):
+            return {str(runs(pod)): metrics_page(self._cluster, pod) for pod in filter(is_up, controller_pods(state))}
+        return {}
 
 
-def reaction_time_in(page: str) -> float:
+def reaction_time_in(page: str, earlier_page: str = "") -> float:
     """Two of its longest reconciles: the one that a change just missed, and the one that answers it."""
+    earlier = {(controller, bound): float(count) for controller, bound, count in _BUCKET.findall(earlier_page)}
     longest = [float(each) for each in _RUNNING.findall(page)]
     counted: dict[str, float] = {}
     for controller, bound, count in _BUCKET.findall(page):
-        if float(count) > counted.get(controller, 0):
-            counted[controller] = float(count)
+        if (new := float(count) - earlier.get((controller, bound), 0)) > counted.get(controller, 0):
+            counted[controller] = new
             longest.append(float(bound))
     return min(2 * max(longest, default=0.0), _AT_MOST_SECONDS)

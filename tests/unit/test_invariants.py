@@ -232,10 +232,13 @@ def test_no_pass_without_evidence():
     assert verdicts("audited", "witnessed") == usual | {"upgrade-limits": "not-applicable"}
 
 
-@pytest.mark.parametrize(("reaction_time", "is_offence"), [(0, True), (24, True), (26, False)])
-def test_a_status_may_lag_by_the_reaction_time(reaction_time, is_offence):
+@pytest.mark.parametrize(
+    ("laps", "is_offence"),
+    [({}, True), ({40: 24}, True), ({40: 26}, False), ({5: 60, 40: 2}, True), ({15: 60, 40: 2}, False)],
+)
+def test_a_status_may_lag_by_the_reaction_time_of_its_lap(laps, is_offence):
     ready = policy()
     unready = daemon_set(owner=ready["metadata"]["uid"], ready=0)
-    witnessed = {"time": 25.0, "type": "witnessed", "reaction_time": reaction_time}
-    found = offences(changed(ready, 0.0), changed(unready, 0.0), witnessed, end=25.0)
+    paces = [{"time": at, "type": "pace", "reaction_time": seconds} for at, seconds in laps.items()]
+    found = offences(changed(ready, 0.0), changed(unready, 15.0), *paces, end=40.0)
     assert ("status-truth/clusterpolicy-ready-with-unready-pods" in found) == is_offence

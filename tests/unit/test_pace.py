@@ -32,6 +32,12 @@ def test_reaction_time_is_two_of_the_longest_reconciles(text, seconds):
     assert reaction_time_in(text) == seconds
 
 
+def test_reconciles_of_an_earlier_lap_do_not_count():
+    install = page(policy=[30, 0.1])
+    assert reaction_time_in(install, install) == 0
+    assert reaction_time_in(page(policy=[30, 0.1, 4]), install) == 10
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_reaction_time_comes_from_the_bucket_of_the_longest(seed):
     chance = random.Random(seed)
