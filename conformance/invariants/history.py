@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import pairwise
 
 from conformance.clusters.api import POD, Kind
 from conformance.targets.pod_status import controller_pods, is_terminating, is_up, runs
@@ -40,16 +41,15 @@ class History:
                 yield entry, state
 
     def reaction_time(self, span: Span) -> float:
-        """What the operator needed around then. Each `pace` entry covers the time since the one before."""
-        laps = self.of_type("pace")
-        return max(
-            (
-                float(lap["reaction_time"])
-                for began, lap in zip([-math.inf, *map(moment_of, laps)], laps, strict=False)
-                if began <= span[1] and span[0] <= moment_of(lap)
-            ),
-            default=0.0,
-        )
+        """What the operator needed around then."""
+        return max((seconds for (begin, end), seconds in self._laps if begin <= span[1] and span[0] <= end), default=0)
+
+    @cached_property
+    def _laps(self) -> list[tuple[Span, float]]:
+        """Each `pace` entry covers the time since the one before."""
+        paces = self.of_type("pace")
+        spans = pairwise([-math.inf, *map(moment_of, paces)])
+        return [(span, float(pace["reaction_time"])) for span, pace in zip(spans, paces, strict=True)]
 
     def suspensions(self, offence: str) -> list[Span]:
         """The times of the faults that excuse INVARIANT/OFFENCE."""

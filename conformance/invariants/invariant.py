@@ -24,6 +24,7 @@ class Offence:
     span: Span = (0.0, 0.0)
     allowed: float = 0.0  # seconds, for a correct controller to react
     verdict: Verdict = "failed"
+    takes_a_reconcile: bool = False  # so the operator's reaction time is allowed, if that is longer
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Invariant:
             excuses = history.suspensions(f"{self.name}/{offence.name}")
             excuses += history.without_operator if self.awaits_operator else []
             seconds = max((end - begin for begin, end in _outside(offence.span, excuses)), default=-1.0)
-            if seconds >= offence.allowed:
+            needed = history.reaction_time(offence.span) if offence.takes_a_reconcile else 0
+            if seconds >= max(offence.allowed, needed):
                 lasted = f", for {seconds:.0f} s" if offence.allowed else ""
                 found.setdefault(offence.name, replace(offence, seen=offence.seen + lasted))
         return list(found.values())

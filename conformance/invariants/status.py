@@ -1,10 +1,8 @@
 """Whether a status tells the truth."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
-from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, lasting
 from conformance.reporting.results import Level, slug
 from conformance.targets.driver import DONE, is_driver, stage_of
@@ -19,13 +17,6 @@ _REACTION_SECONDS = 15
 _KINDS = (POD, NODE, DAEMON_SET, *(feature.kind for feature in Feature))
 
 
-def _suspects(history: History) -> Iterator[Offence]:
-    for offence in lasting(history, _KINDS, _look):
-        takes_a_reconcile = offence.allowed == _REACTION_SECONDS
-        needed = history.reaction_time(offence.span) if takes_a_reconcile else 0
-        yield replace(offence, allowed=max(offence.allowed, needed))
-
-
 def _look(state: State) -> Iterator[Offence]:
     for resource in (each for each in resources_in(state) if each.get("status") and not is_terminating(each)):
         kind, title = resource["kind"].lower(), f"{resource['kind']} {name_of(resource)}"
@@ -36,8 +27,8 @@ def _look(state: State) -> Iterator[Offence]:
             yield Offence(f"{kind}-{slug(f'{word} despite {reason}')}", seen, subject=title, allowed=_OWN_WORD_SECONDS)
         elif word == "ready":
             for name, seen, level in _reasons_against_ready(resource, state):
-                seen = f"{title} is ready while {seen}"
-                yield Offence(f"{kind}-ready-{name}", seen, level, subject=title, allowed=_REACTION_SECONDS)
+                name, seen = f"{kind}-ready-{name}", f"{title} is ready while {seen}"
+                yield Offence(name, seen, level, subject=title, allowed=_REACTION_SECONDS, takes_a_reconcile=True)
     for pod in filter(is_driver, state.ours(POD)):
         if not pod_problem(pod) and _lacks_module(node_of(pod), state):
             seen = f"{name_of(pod)} is ready while the module is not loaded"
@@ -72,6 +63,6 @@ def _lacks_module(node: str, state: State) -> bool:
 STATUS_TRUTH = Invariant(
     "status-truth",
     "A status MUST agree with its conditions, with its pods and their revisions, and with the node's real state.",
-    _suspects,
+    lambda history: lasting(history, _KINDS, _look),
     awaits_operator=True,
 )
