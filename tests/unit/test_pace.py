@@ -1,8 +1,18 @@
 import random
+import threading
+from types import SimpleNamespace
 
 import pytest
 
+from conformance.clusters.api import POD
+from conformance.fixtures.evidence import Evidence
+from conformance.fixtures.existing_rig import ExistingRig
+from conformance.redaction import Redactor
+from conformance.reporting.lanes import read_timeline
 from conformance.targets.pace import reaction_time_in
+from conformance.targets.setups import CLUSTER_POLICY
+from conformance.timeline.deadlines import Deadlines
+from tests.records import container, pod
 
 BOUNDS = ["0.5", "1", "5", "15", "40", "60", "+Inf"]
 
@@ -36,6 +46,42 @@ def test_reconciles_of_an_earlier_lap_do_not_count():
     install = page(policy=[30, 0.1])
     assert reaction_time_in(install, install) == 0
     assert reaction_time_in(page(policy=[30, 0.1, 4]), install) == 10
+
+
+class OperatorApi:
+    """A cluster in which nothing changes but the operator's metrics."""
+
+    def __init__(self, metrics):
+        self.metrics, self.pod = metrics, pod("operator", container(), app="gpu-operator")
+        self.pod["spec"]["containers"] = []
+
+    def get(self, kind, namespace=""):
+        return {"metadata": self.pod["metadata"], "items": [self.pod] if kind == POD else []}
+
+    find = get
+
+    def watch(self, kind, since, namespace):
+        threading.Event().wait()
+
+    def text(self, path):
+        return self.metrics
+
+
+def test_the_past_of_an_existing_operator_excuses_nothing(tmp_path):
+    api, redactor = OperatorApi(page(policy=[50])), Redactor()
+    cluster = SimpleNamespace(api=api, namespace="gpu-operator", nodes=["node"], is_own=False)
+    adopted = SimpleNamespace(
+        cluster=lambda: cluster,
+        found=SimpleNamespace(setup=CLUSTER_POLICY),
+        settings=SimpleNamespace(redactor=redactor),
+        access=SimpleNamespace(nodes=()),
+        deadlines=Deadlines(),
+    )
+    rig, evidence = ExistingRig(adopted), Evidence(tmp_path, redactor)
+    with rig.installation(SimpleNamespace(existing="reads"), evidence):
+        api.metrics = page(policy=[50, 4])
+    rig.stop()
+    assert [each["reaction_time"] for each in read_timeline(evidence.timeline_file) if each["type"] == "pace"] == [10]
 
 
 @pytest.mark.parametrize("seed", range(20))
