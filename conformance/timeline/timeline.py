@@ -36,6 +36,7 @@ class Timeline:
         self.reaction_time: Callable[[State], float] = lambda _: 0.0  # what the target needs on this machine
         self.keeps_faults = False  # after a failure
         self.has_failed = False
+        self.unused_faults: dict[int, str] = {}  # the titles of those that were made, but never entered
         self._recorder = recorder
         self._record = Record(recorder, file)
         self._guards: list[Check] = []
