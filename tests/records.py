@@ -36,6 +36,16 @@ def changed(each, at=0.0, change="MODIFIED"):
     return {"time": at, "type": "object", "change": change, "object": each}
 
 
+def sound_target(at=0.0):
+    """The entries of a target that gives each of the usual invariants but `upgrade-limits` something to judge."""
+    labels = {"app.kubernetes.io/component": "nvidia-driver"}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {}}}
+    driver = stored("DaemonSet", "driver", "gpu-operator", "apps/v1", spec=spec, status={})
+    operator = pod("operator-1", container(), app="gpu-operator")
+    operator["spec"]["containers"] = [{"name": "main"}]
+    return [changed(found, at, "EXISTING") for found in (operator, driver, driver_resource("ready"))]
+
+
 def state_of(*objects):
     state = State()
     for each in objects:

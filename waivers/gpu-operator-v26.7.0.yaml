@@ -17,3 +17,6 @@ waivers:
   - scenario: spec-arrives/nvidia-driver-all-secrets
     expires: *until
     reason: "Upstream bug: pull secrets for GDRCopy make the driver's manifest invalid"
+  - scenario: invariant/no-forbidden/list-cronjobs
+    expires: *until
+    reason: "Cleaning up after a disabled operand lists CronJobs, which the chart does not allow; it expects the refusal"

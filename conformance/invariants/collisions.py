@@ -53,5 +53,8 @@ PORTS_ARE_DISTINCT = none_of(
     "no two listeners share a port", lambda state: {each.name: each.seen for each in _listeners(state)}
 )
 NO_COLLISIONS = Invariant(
-    "no-collisions", "Two listeners MUST NOT share a port, nor a selector match another workload's pods.", _collisions
+    "no-collisions",
+    "Two listeners MUST NOT share a port, nor a selector match another workload's pods.",
+    _collisions,
+    applies=lambda history: any(history.ours(POD, DAEMON_SET, DEPLOYMENT)),
 )

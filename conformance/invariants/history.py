@@ -1,17 +1,19 @@
 """A saved timeline, in the order in which things happened."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise
 
-from conformance.clusters.api import POD, Kind
-from conformance.targets.pod_status import controller_pods, is_terminating, is_up, runs
-from conformance.targets.setups import NAMESPACE
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Kind, Object
+from conformance.targets.pod_status import all_statuses, controller_pods, is_terminating, is_up, runs
+from conformance.targets.setups import NAMESPACE, Feature
 from conformance.timeline.state import Entry, State
 
 Span = tuple[float, float]
+RESOURCES = tuple(feature.kind for feature in Feature)
 _TAKEOVER_SECONDS = 25  # for a new operator to get the lease of the last
 
 
@@ -25,11 +27,44 @@ class History:
         whole = next((entries[:at] for at, entry in enumerate(entries) if entry["type"] == "gap"), entries)
         comparisons = [entry for entry in entries[len(whole) :] if entry["type"] == "compared"]
         self.entries = sorted([*whole, *comparisons], key=moment_of)
-        self.namespace: str = next((each.get("namespace", NAMESPACE) for each in self.of_type("start")), NAMESPACE)
+        self._gap = entries[len(whole)] if len(whole) < len(entries) else None
+        self._by_type: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._versions: defaultdict[str, list[Object]] = defaultdict(list)
+        for entry in self.entries:
+            self._by_type[entry["type"]].append(entry)
+            if entry["type"] == "object":
+                self._versions[entry["object"]["kind"]].append(entry["object"])
+        self.namespace: str = next((start.get("namespace", NAMESPACE) for start in self.of_type("start")), NAMESPACE)
         self.end = max(map(moment_of, whole), default=0.0)
 
     def of_type(self, entry_type: str) -> list[Entry]:
-        return [entry for entry in self.entries if entry["type"] == entry_type]
+        return self._by_type[entry_type]
+
+    def versions(self, *kinds: Kind) -> Iterator[Object]:
+        """Every recorded version of the objects of those kinds."""
+        return (version for kind in kinds for version in self._versions[kind.name])
+
+    def ours(self, *kinds: Kind) -> Iterator[Object]:
+        """The same, in the target's namespace."""
+        return (version for version in self.versions(*kinds) if version["metadata"].get("namespace") == self.namespace)
+
+    @cached_property
+    def flaw(self) -> str:
+        """Why the absence of an offence proves nothing, if that is so."""
+        if self._gap:
+            return f"the record has a gap: {self._gap.get('reason') or 'a watch ended'}"
+        if not (self.of_type("start") and self.of_type("end")):
+            return "the record is cut short"
+        if not self.of_type("witnessed"):
+            return "the record lacks what the logs and the nodes say about the scenario"
+        if not (any(self.ours(POD, DEPLOYMENT, DAEMON_SET)) or any(self.versions(*RESOURCES))):
+            return f"the record shows no pod, workload or resource of the target in the namespace {self.namespace}"
+        return ""
+
+    @cached_property
+    def has_run_a_container(self) -> bool:
+        statuses = (status for pod in self.ours(POD) if "status" in pod for status in all_statuses(pod))
+        return any("containerID" in status or status.get("state", {}).keys() - {"waiting"} for status in statuses)
 
     def replay(self, kinds: Collection[Kind]) -> Iterator[tuple[Entry, State]]:
         """Each change to those kinds or to a kernel module, with the one state that moves along."""

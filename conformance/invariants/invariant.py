@@ -34,8 +34,9 @@ class Invariant:
     suspects: Callable[[History], Iterable[Offence]]
     awaits_operator: bool = False  # the time without one does not count
     needs_audit: bool = False
-    applies: Callable[[History], bool] = lambda history: True
+    applies: Callable[[History], bool] = lambda history: True  # whether the record shows what it judges
     is_usual: bool = True  # otherwise it has a result only where it applies
+    reads: tuple[str, ...] = ()  # what it needs beside the API's objects, as an `unread` entry names it
 
     def offences(self, history: History) -> list[Offence]:
         """The first of each name that nothing excuses."""
@@ -51,10 +52,13 @@ class Invariant:
         return list(found.values())
 
     def without_offence(self, history: History) -> tuple[Verdict, str]:
-        if not history.of_type("witnessed"):
-            return "inconclusive", "No scenario left a whole record."
+        if history.flaw:
+            return "inconclusive", history.flaw
+        for unread in history.of_type("unread"):
+            if unread.get("what") in self.reads:
+                return "inconclusive", f"the {unread['what']} could not be read: {unread.get('reason')}"
         if self.needs_audit and not history.of_type("audited"):
-            return "skipped", "The cluster keeps no audit log; start another."
+            return "skipped", "the cluster keeps no audit log; start another"
         return ("passed", "") if self.applies(history) else ("not-applicable", "No scenario gave it anything to judge.")
 
 

@@ -75,6 +75,13 @@ def _content(changed: Object) -> Object:
     return rest | {"labels": labels_of(changed), "annotations": changed["metadata"].get("annotations")}
 
 
+def _has_objects(history: History) -> bool:
+    return any(_is_the_targets(entry["object"], history.namespace) for entry in history.of_type("object"))
+
+
 QUIESCENCE = Invariant(
-    "quiescence", "While its inputs are quiet, the target MUST NOT keep creating or rewriting an object.", _loops
+    "quiescence",
+    "While its inputs are quiet, the target MUST NOT keep creating or rewriting an object.",
+    _loops,
+    applies=_has_objects,
 )

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from conformance.clusters.api import DAEMON_SET, NODE, POD, RESOURCE_CLAIM
+from conformance.clusters.api import DAEMON_SET, NODE, POD, RESOURCE_CLAIM, Object
+from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, lasting
 from conformance.targets.compute_domains import DOMAIN_LABEL
 from conformance.targets.driver import is_driver
@@ -34,10 +35,13 @@ def _look(state: State) -> Iterator[Offence]:
 
 
 def _allocations(state: State) -> Iterator[tuple[str, str]]:
-    for claim in state.all(RESOURCE_CLAIM):
-        for each in claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", []):
-            if each["driver"] == "gpu.nvidia.com" and not (each.get("adminAccess") or each.get("shareID")):
-                yield f"{each['pool']}/{each['device']}", name_of(claim)
+    return ((gpu, name_of(claim)) for claim in state.all(RESOURCE_CLAIM) for gpu in _gpus_of(claim))
+
+
+def _gpus_of(claim: Object) -> Iterator[str]:
+    for result in claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", []):
+        if result["driver"] == "gpu.nvidia.com" and not (result.get("adminAccess") or result.get("shareID")):
+            yield f"{result['pool']}/{result['device']}"
 
 
 def _shared(name: str, relation: str, holdings: Iterable[tuple[str, str]], seconds: float) -> Iterator[Offence]:
@@ -49,8 +53,17 @@ def _shared(name: str, relation: str, holdings: Iterable[tuple[str, str]], secon
             yield Offence(name, f"{thing} {relation} {' and '.join(several)}", subject=thing, allowed=seconds)
 
 
+def _has_an_owner(history: History) -> bool:
+    return (
+        any(is_driver(ds["spec"]["template"]) or DOMAIN_LABEL in labels_of(ds) for ds in history.ours(DAEMON_SET))
+        or any(map(is_driver, history.ours(POD)))
+        or any(any(_gpus_of(claim)) for claim in history.versions(RESOURCE_CLAIM))
+    )
+
+
 SINGLE_OWNER = Invariant(
     "single-owner",
     "A node MUST have one driver, a ComputeDomain one DaemonSet, and a GPU one claim.",
     lambda history: lasting(history, (POD, NODE, DAEMON_SET, RESOURCE_CLAIM), _look),
+    applies=_has_an_owner,
 )

@@ -14,4 +14,10 @@ def _panics(history: History) -> Iterator[Offence]:
         yield Offence(name, f"{entry['pod']} logged: {entry['line'][:400]}", span=(entry["time"], entry["time"]))
 
 
-NO_PANIC = Invariant("no-panic", "The target's programs MUST NOT panic, even if they recover.", _panics)
+NO_PANIC = Invariant(
+    "no-panic",
+    "The target's programs MUST NOT panic, even if they recover.",
+    _panics,
+    applies=lambda history: history.has_run_a_container,
+    reads=("logs",),
+)

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from conformance.clusters.api import POD
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence
+from conformance.reporting.results import Level
 from conformance.targets.pod_status import is_terminating, name_of
+from conformance.timeline.state import Entry
 
 _RACE_SECONDS = 10  # a pod and its roles come and go together, but not at the same instant
 
 
 def _refusals(history: History) -> Iterator[Offence]:
-    requests = [each for each in history.of_type("request") if each["account"].startswith(f"{history.namespace}:")]
     ended: dict[str, float] = {}
     for entry in history.of_type("object"):
         if entry["object"]["kind"] == POD.name and (entry["change"] == "DELETED" or is_terminating(entry["object"])):
             ended.setdefault(name_of(entry["object"]), entry["time"])
     granted: dict[tuple[str, str, str], float] = {}
-    for request in reversed(requests):
+    for request in reversed(_requests(history)):
         account, verb, resource = right = request["account"], request["verb"], request["resource"]
         if not request["forbidden"]:
             granted[right] = request["at"]
@@ -25,13 +26,18 @@ def _refusals(history: History) -> Iterator[Offence]:
         over_at = min(granted.get(right, float("inf")), ended.get(request["pod"], float("inf")))
         if over_at - request["at"] > _RACE_SECONDS:
             seen = f"the account {account} may not {verb} {resource}"
-            # Nothing depends on events, and the operator lists kinds on purpose to see whether it may.
-            is_harmless = resource == "events" or (verb, account) == ("list", f"{history.namespace}:gpu-operator")
-            yield Offence(
-                f"{verb}-{resource}", seen, "advisory" if is_harmless else "required", span=(request["at"],) * 2
-            )
+            level: Level = "advisory" if resource == "events" else "required"  # nothing depends on events
+            yield Offence(f"{verb}-{resource}", seen, level, span=(request["at"],) * 2)
+
+
+def _requests(history: History) -> list[Entry]:
+    return [request for request in history.of_type("request") if request["account"].startswith(f"{history.namespace}:")]
 
 
 NO_FORBIDDEN = Invariant(
-    "no-forbidden", "The target's accounts MUST have the permissions that it uses.", _refusals, needs_audit=True
+    "no-forbidden",
+    "The target's accounts MUST have the permissions that it uses.",
+    _refusals,
+    needs_audit=True,
+    applies=lambda history: history.has_run_a_container or bool(_requests(history)),  # granted reads are not recorded
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
+from conformance.invariants.history import RESOURCES, History
 from conformance.invariants.invariant import Invariant, Offence, lasting
 from conformance.reporting.results import Level, slug
 from conformance.targets.driver import DONE, is_driver, stage_of
@@ -60,9 +61,16 @@ def _lacks_module(node: str, state: State) -> bool:
     return not state.observations.get(module_of(node), {}).get("loaded", True)
 
 
+def _has_a_status(history: History) -> bool:
+    has_journal = any("at" in observation for observation in history.of_type("observation"))
+    has_driver = has_journal and any(map(is_driver, history.ours(POD)))
+    return has_driver or any(resource.get("status") for resource in history.versions(*RESOURCES))
+
+
 STATUS_TRUTH = Invariant(
     "status-truth",
     "A status MUST agree with its conditions, with its pods and their revisions, and with the node's real state.",
     lambda history: lasting(history, _KINDS, _look),
     awaits_operator=True,
+    applies=_has_a_status,
 )

@@ -58,7 +58,7 @@ def _policy(owner: str, state: State) -> Object:
 
 
 def _has_an_upgrade(history: History) -> bool:
-    return any(_is_upgrading(entry["object"]) for entry in history.of_type("object"))
+    return any(map(_is_upgrading, history.versions(NODE)))
 
 
 UPGRADE_LIMITS = Invariant(

@@ -18,10 +18,12 @@ from conformance.reporting.bundle import write_bundle
 from conformance.reporting.certification import standing_of
 from conformance.reporting.results import Result, Run
 from conformance.reporting.run_folder import RunFolder
+from tests.records import sound_target
 
 HEALTH = profiles_of(["health"])
 FACTS = {"suite_version": "0.1.0", "command": "gpu-conformance run", "real": ["operator"], "mocked": ["GPUs"]}
-CALM = "".join(json.dumps({"time": 1.0, "type": each}) + "\n" for each in ("start", "audited", "witnessed", "end"))
+START, *ENDING = ({"time": 1.0, "type": each} for each in ("start", "audited", "witnessed", "end"))
+CALM = "".join(json.dumps(entry) + "\n" for entry in (START, *sound_target(1.0), *ENDING))
 TIMELINE = "scenarios/health-ready/timeline.jsonl"
 PASSING = Run({"name": "gpu-operator"}, {}, [Result(name, "required", "passed") for name in HEALTH["health"]])
 

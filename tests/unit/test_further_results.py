@@ -12,7 +12,7 @@ from conformance.reporting.run_folder import RunFolder
 from conformance.timeline.checks import Check, Finding, each_of
 from conformance.timeline.panics import PANIC
 from conformance.timeline.requests import Requests
-from tests.records import state_of
+from tests.records import sound_target, state_of
 
 PANICKED = {"type": "panic", "pod": "operator-1", "container": "manager", "line": "panic: nil map"}
 
@@ -23,7 +23,8 @@ def gathered(tmp_path, *runs):
     folder.begin({}, {})
     folder.expect([result for result, _ in runs])
     for result, entries in runs:
-        whole = [{"type": "start"}, *entries, {"type": "audited"}, {"type": "witnessed"}]
+        whole = [{"type": "start"}, *sound_target(1.0), *entries, {"type": "audited"}, {"type": "witnessed"}]
+        whole += [{"type": "end"}]
         folder.save_further(result.id, "invariants", judge_invariants([{"time": 1.0} | each for each in whole], result))
     return {result.id: result for result in folder.gather().results}
 

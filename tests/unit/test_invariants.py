@@ -6,6 +6,7 @@ import pytest
 
 from conformance.invariants import INVARIANTS
 from conformance.invariants.history import History
+from conformance.reporting.waivers import read_waivers
 from conformance.targets.nodes import module_of
 from tests.records import changed, container, driver_resource, pod, stored
 
@@ -220,16 +221,12 @@ def test_an_offence_is_five_seconds_in_a_row_outside_any_fault(seed):
     assert bool(offences(*seconds, *fault(begin, end, "*"), end=20.0)) == ("x" * 5 in judged)
 
 
-def test_no_pass_without_evidence():
-    def verdicts(*types):
-        history = History([{"time": 0.0, "type": each} for each in types])
-        return {each.name: each.without_offence(history)[0] for each in INVARIANTS if each.is_usual}
-
-    assert set(verdicts("start").values()) == {"inconclusive"}
-    assert set(verdicts("gap", "audited", "witnessed").values()) == {"inconclusive"}
-    assert verdicts("witnessed")["no-forbidden"] == "skipped"
-    usual = dict.fromkeys(verdicts(), "passed")
-    assert verdicts("audited", "witnessed") == usual | {"upgrade-limits": "not-applicable"}
+def test_a_list_that_the_operator_is_refused_is_required_and_only_the_known_one_is_waived():
+    found = offences(*(request(10, True, "list", kind, "gpu-operator:gpu-operator") for kind in ("cronjobs", "nodes")))
+    assert [offence.level for offence in found.values()] == ["required"] * 2
+    waivers = read_waivers("gpu-operator-v26.7.0")
+    waived = [name for name in found if any(waiver.covers(f"invariant/{name}") for waiver in waivers)]
+    assert waived == ["no-forbidden/list-cronjobs"]
 
 
 @pytest.mark.parametrize(
