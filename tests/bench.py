@@ -27,6 +27,7 @@ from conformance.reporting.waivers import read_waivers
 from conformance.timeline.deadlines import Deadlines
 from conformance.timeline.recorder import Recorder
 from conformance.timeline.timeline import Timeline
+from tests.large_cluster import write_timeline
 from tests.support import COMMAND, command, results_in
 
 USUAL_EVENTS = 500  # about what one scenario of `seeds` records with its install
@@ -95,6 +96,20 @@ def record(api, count):
     return *cost, len({f"{count}-{number}" for number in range(count)} - seen)
 
 
+def judging(_):
+    """Each in a process of its own, whose peak of memory is then that of judging."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for nodes in (250, 1000):
+            write_timeline(file := Path(scratch, "timeline.jsonl"), nodes)
+            judge = [sys.executable, "-m", "tests.large_cluster", str(file)]
+            cost = json.loads(subprocess.run(judge, capture_output=True, check=True).stdout)
+            assert cost["verdicts"] == ["passed"], cost
+            size = f"{cost['entries']:,} entries, {file.stat().st_size / 2**20:.0f} MB"
+            parts = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in cost["seconds"].items())
+            total = f"{sum(cost['seconds'].values()):.1f} s of CPU ({parts}), {cost['megabytes']:.0f} MB of memory"
+            yield f"Judging {nodes:,} nodes ({size}): {total}" + " (goal: 10 s, 1 GB)" * (nodes == 1000)
+
+
 def compression(options):
     quick, short = run(options, "compressed", options.fixed, *DCGM, "-n2")
     slow, long = run(options, "real-time", options.fixed, *DCGM, "-n2", "--real-time")
@@ -144,7 +159,8 @@ def flakes(options):
 
 
 MEASURES = {
-    each.__name__.replace("_", "-"): each for each in (start_up, first_pod, recorder, compression, seeds, flakes)
+    each.__name__.replace("_", "-"): each
+    for each in (start_up, first_pod, recorder, judging, compression, seeds, flakes)
 }
 
 

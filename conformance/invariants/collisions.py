@@ -1,13 +1,12 @@
 """Listeners on one port, and selectors that reach another's pods."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
-from conformance.invariants.history import History
-from conformance.invariants.invariant import Invariant, Offence, lasting, stable_name
+from conformance.invariants.history import Change, History
+from conformance.invariants.index import Index, Row
+from conformance.invariants.invariant import Invariant, Offence, Review, lasting, stable_name, template_of
 from conformance.targets.pod_status import environment_of, has_ended, is_terminating, labels_of, name_of, node_of
-from conformance.targets.rollouts import workloads_in
 from conformance.targets.selectors import selects
 from conformance.timeline.checks import none_of
 from conformance.timeline.state import State
@@ -16,42 +15,79 @@ _SETTLING_SECONDS = 2
 
 
 def _collisions(history: History) -> Iterator[Offence]:
-    yield from lasting(history, [POD], _listeners)
-    yield from lasting(history, [DAEMON_SET, DEPLOYMENT], _selectors)
+    yield from lasting(history, history.replay([POD]), _Listeners().review)
+    yield from lasting(history, history.replay([DAEMON_SET, DEPLOYMENT]), _Selectors().review)
 
 
-def _listeners(state: State) -> Iterator[Offence]:
-    taken: dict[tuple[str, int], str] = {}
-    for pod in state.ours(POD):
+class _Listeners:
+    def __init__(self) -> None:
+        self._by_network = Index()
+
+    def review(self, change: Change) -> Iterator[Review]:
+        for network in self.put(change.name, change.now):
+            yield network, self.collisions(network)
+
+    def put(self, name: str, pod: Object | None) -> list[str]:
+        return self._by_network.put(name, _listeners_of(pod) if pod else ())
+
+    def collisions(self, network: str) -> Iterator[Offence]:
+        taken: dict[int, str] = {}
+        for *_, container, port in self._by_network[network]:
+            if other := taken.get(port):
+                seen = f"{other} and {container} both listen on port {port} of {network}"
+                name = "-".join(["port", *sorted({other, container})])
+                yield Offence(name, seen, subject=network, allowed=_SETTLING_SECONDS)
+            taken[port] = container
+
+
+def _listeners_of(pod: Object) -> Iterator[tuple[str, Row]]:
+    if not (is_terminating(pod) or has_ended(pod)):
         network = node_of(pod) if pod["spec"].get("hostNetwork") and node_of(pod) else name_of(pod)
-        for container in () if is_terminating(pod) or has_ended(pod) else pod["spec"]["containers"]:
+        for position, container in enumerate(pod["spec"]["containers"]):
             for port in _ports(container):
-                if other := taken.get((network, port)):
-                    seen = f"{other} and {container['name']} both listen on port {port} of {network}"
-                    name = "-".join(["port", *sorted({other, container["name"]})])
-                    yield Offence(name, seen, subject=network, allowed=_SETTLING_SECONDS)
-                taken[network, port] = container["name"]
+                yield network, (name_of(pod), position, container["name"], port)
+
+
+def _port_collisions(state: State) -> dict[str, str]:
+    listeners = _Listeners()
+    networks = {network for pod in state.ours(POD) for network in listeners.put(name_of(pod), pod)}
+    return {offence.name: offence.seen for network in sorted(networks) for offence in listeners.collisions(network)}
 
 
 def _ports(container: Object) -> list[int]:
     """The DRA plugins declare theirs only in their environment."""
-    settings = [environment_of(container).get(name, "") for name in ("HEALTHCHECK_PORT", "HTTP_ENDPOINT")]
-    served = [int(port) for each in settings if (port := each.rpartition(":")[2]).isdecimal() and int(port)]
-    declared = {each["containerPort"] for each in container.get("ports", []) if each.get("protocol", "TCP") == "TCP"}
+    environment = environment_of(container)
+    settings = [environment[name] for name in ("HEALTHCHECK_PORT", "HTTP_ENDPOINT") if name in environment]
+    served = [int(port) for setting in settings if (port := setting.rpartition(":")[2]).isdecimal() and int(port)]
+    declared = {port["containerPort"] for port in container.get("ports", []) if port.get("protocol", "TCP") == "TCP"}
     return served + sorted(declared - set(served))
 
 
-def _selectors(state: State) -> Iterator[Offence]:
-    for pair in combinations(workloads_in(state), 2):
-        for one, other in (pair, pair[::-1]):
-            if selects(one["spec"]["selector"], labels_of(other["spec"]["template"])):
-                seen = f"the selector of {name_of(one)} matches the pods of {name_of(other)}"
-                yield Offence(f"selector-{stable_name(one)}", seen, allowed=_SETTLING_SECONDS)
+class _Selectors:
+    def __init__(self) -> None:
+        self._workloads: dict[tuple[str, str], tuple[str, Object | None, dict[str, str]]] = {}  # by kind and name
+        self._matches = Index()  # by the name of the offence
+
+    def review(self, change: Change) -> Iterator[Review]:
+        changed = change.kind, change.name
+        before = self._workloads.pop(changed, None)
+        if workload := change.now:
+            selector = workload.get("spec", {}).get("selector")
+            self._workloads[changed] = stable_name(workload), selector, labels_of(template_of(workload))
+        if before == self._workloads.get(changed):  # as after most changes, which are to the status
+            return
+        pairs = [pair for other in self._workloads if other != changed for pair in ((changed, other), (other, changed))]
+        for name in sorted({name for pair in pairs for name in self._matches.put(pair, self._match(*pair))}):
+            yield name, [Offence(name, seen, allowed=_SETTLING_SECONDS) for (seen,) in self._matches[name][-1:]]
+
+    def _match(self, one: tuple[str, str], other: tuple[str, str]) -> Iterator[tuple[str, Row]]:
+        if one in self._workloads and other in self._workloads:
+            (name, selector, _), (*_, labels) = self._workloads[one], self._workloads[other]
+            if selector is not None and selects(selector, labels):
+                yield f"selector-{name}", (f"the selector of {one[1]} matches the pods of {other[1]}",)
 
 
-PORTS_ARE_DISTINCT = none_of(
-    "no two listeners share a port", lambda state: {each.name: each.seen for each in _listeners(state)}
-)
+PORTS_ARE_DISTINCT = none_of("no two listeners share a port", _port_collisions)
 NO_COLLISIONS = Invariant(
     "no-collisions",
     "Two listeners MUST NOT share a port, nor a selector match another workload's pods.",

@@ -6,20 +6,33 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
-from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Kind, Object
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind, Object
+from conformance.targets.nodes import has_gpus
 from conformance.targets.pod_status import all_statuses, controller_pods, is_terminating, is_up, runs
 from conformance.targets.setups import NAMESPACE, Feature
+from conformance.timeline.fault_uses import FaultUse, fault_uses
 from conformance.timeline.state import Entry, State
 
 Span = tuple[float, float]
 RESOURCES = tuple(feature.kind for feature in Feature)
+MODULE = "kernel module"
 _TAKEOVER_SECONDS = 25  # for a new operator to get the lease of the last
 
 
 def moment_of(entry: Entry) -> float:
     """What comes from a log is entered later than it happened."""
     return float(entry["at" if "at" in entry else "time"])
+
+
+class Change(NamedTuple):
+    """A change to an object, or with the kind MODULE to the kernel module that the observation `name` is about."""
+
+    entry: Entry
+    kind: str
+    name: str
+    now: Object | None  # None once it is deleted
 
 
 class History:
@@ -66,14 +79,35 @@ class History:
         statuses = (status for pod in self.ours(POD) if "status" in pod for status in all_statuses(pod))
         return any("containerID" in status or status.get("state", {}).keys() - {"waiting"} for status in statuses)
 
-    def replay(self, kinds: Collection[Kind]) -> Iterator[tuple[Entry, State]]:
-        """Each change to those kinds or to a kernel module, with the one state that moves along."""
-        state, names = State(self.namespace), {kind.name for kind in kinds}
+    def replay(self, kinds: Collection[Kind], with_modules: bool = False) -> Iterator[Change]:
+        """Each change to those kinds. Pods and workloads count only in the target's namespace."""
+        names = {kind.name for kind in kinds} | ({MODULE} if with_modules else set())
+        return (change for change in self._changes if change.kind in names)
+
+    @cached_property
+    def _changes(self) -> list[Change]:
+        changes, confined = [], (POD.name, DAEMON_SET.name, DEPLOYMENT.name)
         for entry in self.entries:
-            is_watched = entry["type"] == "object" and entry["object"]["kind"] in names
-            if is_watched or (entry["type"] == "observation" and "at" in entry):
-                state.apply(entry)
-                yield entry, state
+            if entry["type"] == "observation" and "at" in entry:
+                changes.append(Change(entry, MODULE, entry["name"], entry["value"]))
+            elif entry["type"] == "object":
+                changed = entry["object"]
+                if changed["kind"] not in confined or changed["metadata"].get("namespace") == self.namespace:
+                    now = None if entry["change"] == "DELETED" else changed
+                    changes.append(Change(entry, changed["kind"], changed["metadata"]["name"], now))
+        return changes
+
+    def gpu_node(self, change: Change) -> Object | None:
+        """The node after a change to it, if it is there and has GPUs."""
+        return change.now if change.now and self.has_gpus(change.now) else None
+
+    def has_gpus(self, node: Object) -> bool:
+        return id(node) in self._with_gpus
+
+    @cached_property
+    def _with_gpus(self) -> set[int]:
+        """Several invariants ask, and it takes a search of all labels."""
+        return {id(node) for node in self.versions(NODE) if has_gpus(node)}
 
     def reaction_time(self, span: Span) -> float:
         """What the operator needed around then."""
@@ -88,25 +122,32 @@ class History:
 
     def suspensions(self, offence: str) -> list[Span]:
         """The times of the faults that excuse INVARIANT/OFFENCE."""
-        faults, spans = self.of_type("fault"), []
-        for at, begin in enumerate(faults):
-            if any(fnmatchcase(offence, pattern) for pattern in begin.get("suspends", [])):
-                ends = (
-                    each["time"] for each in faults[at:] if each["phase"] == "end" and each["title"] == begin["title"]
-                )
-                spans.append((begin["time"], next(ends, math.inf)))
-        return spans
+        return [
+            (use.begin["time"], use.ended_at)
+            for use in self._faults
+            if any(fnmatchcase(offence, pattern) for pattern in use.begin.get("suspends", []))
+        ]
+
+    @cached_property
+    def _faults(self) -> list[FaultUse]:
+        return fault_uses(self.of_type("fault"))
 
     @cached_property
     def without_operator(self) -> list[Span]:
         """The times from the end of one operator until the next is in charge."""
         spans: list[Span] = []
         running: set[str] = set()
-        for entry, state in self.replay([POD]):
-            now = {run for pod in controller_pods(state) if is_up(pod) and not is_terminating(pod) for run in runs(pod)}
+        operators = State(self.namespace)
+        for change in self.replay([POD]):
+            operators.apply(change.entry)
+            pods = controller_pods(operators)
+            if not any(pod is change.now for pod in pods):  # so that the state stays small
+                operators.forget(change.entry["object"])
+            pods = [pod for pod in pods if is_up(pod) and not is_terminating(pod)]
+            now, moment = {run for pod in pods for run in runs(pod)}, moment_of(change.entry)
             if running - now:
-                spans.append((moment_of(entry), math.inf))
+                spans.append((moment, math.inf))
             if now and now != running:
-                spans = [(begin, min(end, moment_of(entry) + _TAKEOVER_SECONDS)) for begin, end in spans]
+                spans = [(begin, min(end, moment + _TAKEOVER_SECONDS)) for begin, end in spans]
             running = now
         return spans

@@ -1,18 +1,22 @@
 """What all invariants share."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from conformance.clusters.api import NODE, Kind, Object
-from conformance.invariants.history import History, Span, moment_of
+from conformance.clusters.api import NODE, Object
+from conformance.invariants.history import Change, History, Span, moment_of
+from conformance.invariants.index import Row
 from conformance.reporting.results import Level, Verdict
 from conformance.targets.compute_domains import DOMAIN_LABEL
 from conformance.targets.pod_status import labels_of, name_of
-from conformance.timeline.state import State
 
 _HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$")  # in the letters that Kubernetes makes names from
-Look = Callable[[State], Iterable["Offence"]]
+_LISTED = 8
+Review = tuple[
+    Hashable, Iterable["Offence"]
+]  # a part of the cluster, such as one node, and all that is wrong with it now
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,21 @@ class Invariant:
     def offences(self, history: History) -> list[Offence]:
         """The first of each name that nothing excuses."""
         found: dict[str, Offence] = {}
+        excuses: dict[str, list[Span]] = {}
         for offence in self.suspects(history):
-            excuses = history.suspensions(f"{self.name}/{offence.name}")
-            excuses += history.without_operator if self.awaits_operator else []
-            seconds = max((end - begin for begin, end in _outside(offence.span, excuses)), default=-1.0)
-            needed = history.reaction_time(offence.span) if offence.takes_a_reconcile else 0
-            if seconds >= max(offence.allowed, needed):
+            if offence.name in found:
+                continue
+            if offence.name not in excuses:
+                suspensions = history.suspensions(f"{self.name}/{offence.name}")
+                excuses[offence.name] = _joined(
+                    suspensions + (history.without_operator if self.awaits_operator else [])
+                )
+            seconds = max((end - begin for begin, end in _outside(offence.span, excuses[offence.name])), default=-1.0)
+            if seconds >= offence.allowed and not (
+                offence.takes_a_reconcile and seconds < history.reaction_time(offence.span)
+            ):
                 lasted = f", for {seconds:.0f} s" if offence.allowed else ""
-                found.setdefault(offence.name, replace(offence, seen=offence.seen + lasted))
+                found[offence.name] = replace(offence, seen=offence.seen + lasted)
         return list(found.values())
 
     def without_offence(self, history: History) -> tuple[Verdict, str]:
@@ -62,17 +73,32 @@ class Invariant:
         return ("passed", "") if self.applies(history) else ("not-applicable", "No scenario gave it anything to judge.")
 
 
-def lasting(history: History, kinds: Collection[Kind], look: Look) -> Iterator[Offence]:
-    """Each offence that `look` finds, with the span of time for which it does so without a break."""
-    present: dict[tuple[str, str], Offence] = {}
-    for entry, state in history.replay(kinds):
-        now, found = moment_of(entry), {(each.name, each.subject): each for each in look(state)}
-        for key in present.keys() - found.keys():
-            ended = present.pop(key)
-            yield replace(ended, span=(ended.span[0], now))
-        for key in found.keys() - present.keys():
-            present[key] = replace(found[key], span=(now, history.end))
-    yield from present.values()
+def lasting(
+    history: History, changes: Iterable[Change], review: Callable[[Change], Iterable[Review]]
+) -> Iterator[Offence]:
+    """Each offence, with the span of time for which it is there without a break. `review` is given each change in
+    turn, and looks again at only the parts that it can affect."""
+    present: dict[Hashable, dict[tuple[str, str], tuple[Offence, float]]] = {}
+    for change in changes:
+        for part, offences in review(change):
+            now, before = moment_of(change.entry), present.pop(part, {})
+            found = {(offence.name, offence.subject): offence for offence in offences}
+            if found:
+                present[part] = {key: before.pop(key, (offence, now)) for key, offence in found.items()}
+            yield from (replace(offence, span=(since, now)) for offence, since in before.values())
+    for remaining in present.values():
+        yield from (replace(offence, span=(since, history.end)) for offence, since in remaining.values())
+
+
+def listed(rows: Sequence[Row], separator: str) -> str:
+    """The first column of some rows. A message stays short, however large the cluster is."""
+    more = f" and {len(rows) - _LISTED} more" if len(rows) > _LISTED else ""
+    return separator.join(row[0] for row in rows[:_LISTED]) + more
+
+
+def template_of(workload: Object) -> Object:
+    """A record that was cut down may have none."""
+    return {"metadata": {}, "spec": {}} | dict(workload.get("spec", {}).get("template", {}))
 
 
 def stable_name(found: Object) -> str:
@@ -82,12 +108,23 @@ def stable_name(found: Object) -> str:
     return "of-a-domain" if DOMAIN_LABEL in labels_of(found) else _HASH.sub("", name_of(found))
 
 
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    """In order, and without overlaps."""
+    joined: list[Span] = []
+    for begin, end in sorted(spans):
+        if joined and begin <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((begin, end))
+    return joined
+
+
 def _outside(span: Span, excuses: Sequence[Span]) -> Iterator[Span]:
     begin, end = span
-    for excused_from, excused_to in sorted(excuses):
-        if begin < excused_from <= end:
+    first = bisect_right(excuses, begin, key=lambda excuse: excuse[1])
+    for excused_from, excused_to in excuses[first : bisect_right(excuses, end, key=lambda excuse: excuse[0])]:
+        if begin < excused_from:
             yield begin, excused_from
-        if excused_from <= end and excused_to > begin:
-            begin = excused_to
+        begin = excused_to
     if begin <= end:
         yield begin, end

@@ -1,5 +1,6 @@
 """Controllers that never come to rest."""
 
+import json
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +8,6 @@ from collections.abc import Iterator
 from conformance.clusters.api import EVENT, NODE, POD, Object
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, stable_name
-from conformance.targets.nodes import has_gpus
 from conformance.targets.pod_status import labels_of, name_of, owners_of
 from conformance.targets.setups import Feature
 from conformance.timeline.state import Entry
@@ -50,24 +50,27 @@ def _inputs(history: History) -> Iterator[float]:
 
 def _writes(history: History) -> Iterator[tuple[Entry, str]]:
     """Creations, and rewrites: changes that bring back what the object had before, which progress never does."""
-    contents: defaultdict[str, list[Object]] = defaultdict(list)
+    latest: dict[str, Object] = {}
+    earlier: set[tuple[str, int]] = set()
     for entry in history.of_type("object"):
-        if _is_the_targets(changed := entry["object"], history.namespace):
-            earlier, content = contents[changed["metadata"]["uid"]], _content(changed)
-            if entry["change"] == "ADDED":
-                yield entry, "created"
-            elif content in earlier and content != earlier[-1]:
-                yield entry, "rewritten"
-            if content not in earlier[-1:]:
-                earlier.append(content)
+        if _is_the_targets(changed := entry["object"], history):
+            uid, content = changed["metadata"]["uid"], _content(changed)
+            is_back = False
+            if content != latest.get(uid):
+                version = uid, hash(json.dumps(content, sort_keys=True))
+                latest[uid], is_back = content, version in earlier
+                earlier.add(version)
+            if entry["change"] == "ADDED" or is_back:
+                yield entry, "created" if entry["change"] == "ADDED" else "rewritten"
 
 
-def _is_the_targets(changed: Object, namespace: str) -> bool:
+def _is_the_targets(changed: Object, history: History) -> bool:
     if changed["kind"] == NODE.name:
-        return has_gpus(changed)
-    is_owned = any(owner["kind"] in _RESOURCES for owner in owners_of(changed))
-    is_its = is_owned or changed["metadata"].get("namespace") == namespace
-    return is_its and changed["kind"] not in (POD.name, EVENT.name)
+        return history.has_gpus(changed)
+    if changed["kind"] in (POD.name, EVENT.name):
+        return False
+    is_in_its_namespace = changed["metadata"].get("namespace") == history.namespace
+    return is_in_its_namespace or any(owner["kind"] in _RESOURCES for owner in owners_of(changed))
 
 
 def _content(changed: Object) -> Object:
@@ -76,7 +79,7 @@ def _content(changed: Object) -> Object:
 
 
 def _has_objects(history: History) -> bool:
-    return any(_is_the_targets(entry["object"], history.namespace) for entry in history.of_type("object"))
+    return any(_is_the_targets(entry["object"], history) for entry in history.of_type("object"))
 
 
 QUIESCENCE = Invariant(

@@ -1,15 +1,17 @@
 """Turns a saved timeline into rows of coloured spans on one time axis."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
+
+from conformance.timeline.fault_uses import fault_uses
+from conformance.timeline.reading import collector_paused
+from conformance.timeline.reading import read_timeline as read_timeline
 
 Tone = Literal["good", "bad", "waiting", "fault", "plain"]
 Entry = dict[str, Any]
-_GROUPS = ("Faults", "Conditions", "Generations", "Pods")
+_GROUPS = ("Conditions", "Generations", "Pods")
 _CLUSTERS_OWN = ("kube-system", "local-path-storage")
 
 
@@ -36,18 +38,7 @@ class Chart:
     failed_at: float | None
 
 
-def read_timeline(file: Path) -> list[Entry]:
-    """The entries of a timeline, up to the line at which its writer may have died."""
-    entries = []
-    with file.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
-            try:
-                entries.append(json.loads(line))
-            except ValueError:
-                break
-    return entries
-
-
+@collector_paused()
 def chart_of(entries: list[Entry]) -> Chart:
     origin = entries[0]["time"]
     end = max(entries[-1]["time"] - origin, 1.0)
@@ -67,7 +58,21 @@ def chart_of(entries: list[Entry]) -> Chart:
                 restart_counts[uid], owners[group, name] = count, uid
             _continue(lane, at, end, look)
     failure = next((entry["time"] - origin for entry in entries if entry["type"] == "failure"), None)
-    return Chart(end, sorted(lanes.values(), key=lambda lane: _GROUPS.index(lane.group)), failure)
+    others = sorted(lanes.values(), key=lambda lane: _GROUPS.index(lane.group))
+    return Chart(end, [*_fault_lanes(entries, origin, end), *others], failure)
+
+
+def _fault_lanes(entries: list[Entry], origin: float, end: float) -> list[Lane]:
+    """Faults with one title share a lane, unless they overlap."""
+    lanes: dict[str, list[Lane]] = {}
+    for use in fault_uses(entries):
+        title = use.begin["title"]
+        span = Span(use.begin["time"] - origin, min(use.ended_at - origin, end), use.begin["name"], "fault")
+        same = lanes.setdefault(title, [])
+        if not (free := next((lane for lane in same if lane.spans[-1].end <= span.start), None)):
+            same.append(free := Lane("Faults", f"{title} ({len(same) + 1})" if same else title))
+        free.spans.append(span)
+    return [lane for same in lanes.values() for lane in same]
 
 
 def _continue(lane: Lane, at: float, end: float, look: tuple[str, Tone] | None) -> None:
@@ -81,8 +86,6 @@ def _continue(lane: Lane, at: float, end: float, look: tuple[str, Tone] | None) 
 
 def _readings(entry: Entry) -> Iterator[tuple[str, str, tuple[str, Tone] | None]]:
     """For each lane that an entry touches: its group, its name, and how it looks from now on."""
-    if entry["type"] == "fault":
-        yield "Faults", entry["title"], (entry["name"], "fault") if entry["phase"] == "begin" else None
     if entry["type"] != "object":
         return
     changed, exists = entry["object"], entry["change"] != "DELETED"

@@ -20,11 +20,13 @@ class State:
             self.observations[entry["name"]] = entry["value"]
         elif entry["type"] == "object":
             changed = entry["object"]
-            key = changed["metadata"].get("namespace", ""), changed["metadata"]["name"]
             if entry["change"] == "DELETED":
-                self._objects[changed["kind"]].pop(key, None)
+                self.forget(changed)
             else:
-                self._objects[changed["kind"]][key] = changed
+                self._objects[changed["kind"]][_key(changed)] = changed
+
+    def forget(self, found: Object) -> None:
+        self._objects[found["kind"]].pop(_key(found), None)
 
     def find(self, kind: Kind, namespace: str, name: str) -> Object | None:
         return self._objects[kind.name].get((namespace, name))
@@ -43,6 +45,10 @@ class State:
         twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
         twin.observations = dict(self.observations)
         return twin
+
+
+def _key(found: Object) -> tuple[str, str]:
+    return found["metadata"].get("namespace", ""), found["metadata"]["name"]
 
 
 def version_of(changed: Object) -> int:
