@@ -1,9 +1,10 @@
 """An API that refuses one component's writes. An admission policy does it, so no proxy is needed."""
 
+import json
 import re
 import secrets
 
-from conformance.clusters.api import CONFIG_MAP, ApiError, Kind, Object
+from conformance.clusters.api import CONFIG_MAP, DAEMON_SET, ApiError, Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
@@ -20,9 +21,11 @@ _CANARY = CONFIG_MAP
 class RefusedWrites(Fault):
     suspends = ("status-truth/*",)
 
-    def __init__(self, operand: Operand, kind: Kind) -> None:
+    def __init__(self, operand: Operand, kind: Kind, which: str = "", condition: str = "true") -> None:
+        """`condition` narrows the writes, in CEL, and `which` says so in words."""
+        self._condition = condition
         self._operand, self._kind, self._name = operand, kind, f"refused-writes-{secrets.token_hex(4)}"
-        title = f"the API refuses {operand.title} its writes to {kind.plural}"
+        title = f"the API refuses {operand.title} its writes to {kind.plural} {which}".strip()
         steps = [delete_object(each, "", self._name) for each in (_BINDING, _POLICY)]
         super().__init__(operand.cluster, operand.timeline, title, *steps)
         self._canaries = 0
@@ -61,7 +64,7 @@ class RefusedWrites(Fault):
 
     def _counted(self, expected: str, least: float, most: float) -> Check:
         before = self.attempts()
-        source = Source("refused writes", lambda _: self.attempts())
+        source = Source(f"the count of {self._name}", lambda _: self.attempts())
 
         def look(state: State) -> Finding:
             more = state.observations[source.name] - before
@@ -81,6 +84,16 @@ class RefusedWrites(Fault):
 
         users = [f"system:serviceaccount:{NAMESPACE}:{account}" for account in self._operand.accounts]
         is_hit = f"request.userInfo.username in {users} && request.resource.resource == '{self._kind.plural}'"
+        is_hit += f" && ({self._condition})"
         is_canary = f"has(request.name) && request.name == '{self._name}'"
         refusal = {"expression": f"!({is_hit} || {is_canary})", "reason": "Forbidden", "message": "refused by a fault"}
         return {"matchConstraints": {"resourceRules": [rule(self._kind), rule(_CANARY)]}, "validations": [refusal]}
+
+
+class HeldRollout(RefusedWrites):
+    """Refuses only the writes that would bring an environment variable to a DaemonSet."""
+
+    def __init__(self, operand: Operand, variable: str) -> None:
+        has_it = f"has(container.env) && container.env.exists(variable, variable.name == {json.dumps(variable)})"
+        condition = f"object != null && object.spec.template.spec.containers.exists(container, {has_it})"
+        super().__init__(operand, DAEMON_SET, f"that set {variable}", condition)

@@ -5,7 +5,7 @@ from typing import Any
 from conformance.clusters.api import NODE, POD, SECRET, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
-from conformance.faults.undo import Step, remove_label, restore_secret, restore_spec
+from conformance.faults.undo import Step, restore_secret, undo_edit, undo_spec_edit
 from conformance.targets.dra import GpuCluster, Ports
 from conformance.targets.driver import NvidiaDriver, create_driver_secret
 from conformance.targets.installation import Installation
@@ -21,7 +21,7 @@ class SpecEdit(Fault):
 
     def __init__(self, resource: Resource, change: Object, title: str, *further_steps: Step) -> None:
         self._resource, self._change = resource, change
-        restore = restore_spec(resource.kind, resource.name, resource.spec(resource.timeline.state), list(change))
+        restore = undo_spec_edit(resource.kind, resource.name, change)
         super().__init__(resource.cluster, resource.timeline, title, restore, *further_steps)
 
     def apply(self) -> Check:
@@ -74,7 +74,7 @@ class MissingSecret(SpecEdit):
         """Create the Secret, for as long as the fault lasts."""
         with self.timeline.step(f"Create the Secret {self._secret}"):
             self.timeline.written(SECRET, create_driver_secret(self.cluster.api, self._secret))
-            self.timeline.note("fault", phase="end", name=type(self).__name__, title=self.title)
+            self._note_end()
 
 
 class DeletedSecret(Fault):
@@ -100,11 +100,12 @@ class InertNodeLabel(Fault):
 
     def __init__(self, operator: Installation) -> None:
         self._node = operator.cluster.nodes[0]
+        self._change = {"metadata": {"labels": {self._LABEL: "true"}}}
         title = "an inert node label causes a reconcile"
-        super().__init__(operator.cluster, operator.timeline, title, remove_label(self._node, self._LABEL))
+        super().__init__(operator.cluster, operator.timeline, title, undo_edit(NODE, "", self._node, self._change))
 
     def apply(self) -> Check:
-        self.cluster.api.patch(NODE, "", self._node, {"metadata": {"labels": {self._LABEL: "true"}}})
+        self.cluster.api.patch(NODE, "", self._node, self._change)
 
         def look(state: State) -> Finding:
             labels = (state.find(NODE, "", self._node) or {}).get("metadata", {}).get("labels", {})

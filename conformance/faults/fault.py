@@ -1,16 +1,20 @@
 """What all faults share."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import count
 from typing import Self
 
 from conformance.clusters.api import Object
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
-from conformance.faults.undo import Step, save_record, undo
+from conformance.faults.undo import Step, save_record, undo, up_to_date
 from conformance.timeline.checks import Check
 from conformance.timeline.timeline import Timeline
+
+_numbers = count()  # unlike an address, the number of a discarded fault is never given to another
 
 
 class Fault(ABC):
@@ -23,6 +27,10 @@ class Fault(ABC):
         self.cluster, self.timeline, self.title, self._steps = cluster, timeline, title, list(undo_steps)
         self._record: Object | None = None
         self._has_ended = False
+        self._use = ""  # its id in the timeline, until its end is noted
+        self._number = next(_numbers)
+        self._unused: dict[int, str] = getattr(timeline, "unused_faults", {})
+        self._unused[self._number] = title
 
     @abstractmethod
     def apply(self) -> Check:
@@ -39,12 +47,13 @@ class Fault(ABC):
         self.__exit__(None)
 
     def __enter__(self) -> Self:
+        self._unused.pop(self._number, None)
         self.cluster.permit(self.title, self.reach)
-        self._has_ended = False
-        about = {"name": type(self).__name__, "title": self.title, "undo": self._steps, "suspends": self.suspends}
-        self.timeline.note("fault", phase="begin", **about)
-        if self._steps:
-            self._record = save_record(self.cluster, self.title, self._steps)
+        steps = up_to_date(self.cluster, self._steps)
+        self._has_ended, self._use = False, secrets.token_hex(4)
+        self._note("begin", undo=steps, suspends=self.suspends)
+        if steps:
+            self._record = save_record(self.cluster, self.title, steps)
         try:
             with self.timeline.step(f"Fault: {self.title}"):
                 self.timeline.given(self.apply(), within=self.timeline.deadlines.rollout + self.extra_seconds)
@@ -60,4 +69,12 @@ class Fault(ABC):
         with suppress(*([Inconclusive] if error_type else [])), self.timeline.step(f"End of fault: {self.title}"):
             self.revert()
             self._has_ended = True
-            self.timeline.note("fault", phase="end", name=type(self).__name__, title=self.title)
+            self._note_end()
+
+    def _note_end(self) -> None:
+        if self._use:
+            self._note("end")
+            self._use = ""
+
+    def _note(self, phase: str, **fields: object) -> None:
+        self.timeline.note("fault", phase=phase, id=self._use, name=type(self).__name__, title=self.title, **fields)

@@ -13,7 +13,8 @@ _DAY = 86_400
 
 class _KernelFault(Fault):
     def __init__(self, operator: Installation, title: str, breaking: str, healing: str) -> None:
-        super().__init__(operator.cluster, operator.timeline, title, command_kernel(operator.cluster.nodes, healing))
+        step = command_kernel(operator.cluster.nodes, healing) | {"applied": breaking}
+        super().__init__(operator.cluster, operator.timeline, title, step)
         self._operator, self._breaking = operator, breaking
 
     def _break(self) -> None:
@@ -77,7 +78,7 @@ class DriverRestart(_KernelFault):
     suspends = ModuleUnloaded.suspends
 
     def __init__(self, operator: Installation) -> None:
-        super().__init__(operator, "the driver container restarts in place", "hold", "release")
+        super().__init__(operator, "the driver container restarts in place", "set held yes", "set held")
 
     def apply(self) -> Check:
         driver = self._operator.driver.operand

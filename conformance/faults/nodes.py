@@ -6,7 +6,7 @@ from conformance.clusters.api import NODE, POD, Kind, Object
 from conformance.clusters.gpu_node import control_machine
 from conformance.errors import LacksMeans
 from conformance.faults.fault import Fault
-from conformance.faults.undo import Step, command_machine, patch_object, remove_node_again, remove_taint
+from conformance.faults.undo import Step, command_machine, remove_node_again, remove_taint, undo_edit
 from conformance.targets.installation import Installation
 from conformance.targets.nodes import is_ready, remove_node
 from conformance.targets.pod_status import labels_of, node_of
@@ -95,8 +95,8 @@ class TaintedNode(_NodeFault):
         super().__init__(operator, name, f"has the taint {key}:{effect}", remove_taint(name, self._taint))
 
     def apply(self) -> Check:
-        taints = [*self._stored()["spec"].get("taints", []), self._taint]
-        self.cluster.api.patch(NODE, "", self.node, {"spec": {"taints": taints}})
+        if self._taint not in (taints := self._stored()["spec"].get("taints", [])):
+            self.cluster.api.patch(NODE, "", self.node, {"spec": {"taints": [*taints, self._taint]}})
         return self._node("has the taint", lambda node: self._taint in node["spec"].get("taints", []))
 
 
@@ -104,8 +104,7 @@ class RelabelledNode(_NodeFault):
     def __init__(self, operator: Installation, labels: Mapping[str, str | None], node: int = 0) -> None:
         """None removes a label."""
         name, self._labels = _named(operator, node), dict(labels)
-        before = labels_of(operator.cluster.api.get(NODE, "", name))
-        restore = patch_object(NODE, "", name, {"metadata": {"labels": {key: before.get(key) for key in labels}}})
+        restore = undo_edit(NODE, "", name, {"metadata": {"labels": self._labels}})
         super().__init__(operator, name, f"has other labels: {', '.join(labels)}", restore)
 
     def apply(self) -> Check:

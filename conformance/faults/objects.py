@@ -4,7 +4,7 @@ from conformance.clusters.api import Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.configuration import is_applied
 from conformance.faults.fault import Fault
-from conformance.faults.undo import Step, delete_object, patch_object, recreate_object, reversal
+from conformance.faults.undo import Step, delete_object, recreate_object, undo_edit
 from conformance.targets.installation import Installation
 from conformance.targets.pod_status import owners_of
 from conformance.targets.setups import Feature
@@ -77,7 +77,7 @@ class EditedObject(_ObjectFault):
     def __init__(self, operator: Installation, kind: Kind, name: str, change: Object) -> None:
         super().__init__(operator, kind, name)
         self._change = change
-        self._describe("is edited", patch_object(kind, self._namespace, name, reversal(change, self._before)))
+        self._describe("is edited", undo_edit(kind, self._namespace, name, change))
 
     def apply(self) -> Check:
         changed = self.cluster.api.patch(self._kind, self._namespace, self._name, self._change)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from conformance.clusters.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
-from conformance.faults.undo import patch_object
+from conformance.faults.patches import without as without
+from conformance.faults.undo import undo_revocation
 from conformance.targets.operand import Operand
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
 _REVIEW = Kind("SubjectAccessReview", "authorization.k8s.io/v1", "subjectaccessreviews")
-_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 
 
 class RevokedPermission(Fault):
@@ -21,15 +21,16 @@ class RevokedPermission(Fault):
     def __init__(self, operand: Operand, verb: str, kind: Kind) -> None:
         self._operand, self._verb, self._kind = operand, verb, kind
         self._accounts = operand.accounts
-        self._roles = {role: rules for role, rules in self._bound_roles() if without(rules, verb, kind) != rules}
+        self._roles = [role for role, rules in dict(self._bound_roles()).items() if without(rules, verb, kind) != rules]
         if not self._roles:
             raise Inconclusive(f"no role of {operand.title} names {verb} on {kind.plural}")
-        steps = [patch_object(*role, {"rules": rules}) for role, rules in self._roles.items()]
+        steps = [undo_revocation(role, verb, kind) for role in self._roles]
         super().__init__(operand.cluster, operand.timeline, f"{operand.title} may not {verb} {kind.plural}", *steps)
         self.suspends = ("status-truth/*", "no-forbidden/*")  # nor may it grant others what it lacks
 
     def apply(self) -> Check:
-        for role, rules in self._roles.items():
+        for role in self._roles:
+            rules = self.cluster.api.get(*role)["rules"]
             self.cluster.api.patch(*role, {"rules": without(rules, self._verb, self._kind)})
         return self.is_in_force
 
@@ -58,21 +59,3 @@ class RevokedPermission(Fault):
                 name = binding["roleRef"]["name"]
                 role = (ROLE, NAMESPACE, name) if binding["roleRef"]["kind"] == ROLE.name else (CLUSTER_ROLE, "", name)
                 yield role, (api.find(*role) or {}).get("rules") or []
-
-
-def without(rules: list[Object], verb: str, kind: Kind) -> list[Object]:
-    """The same rules, less that one permission where they name its group and resource."""
-    result = []
-    for rule in rules:
-        verbs = list(_VERBS) if "*" in rule["verbs"] else rule["verbs"]
-        if not (verb in verbs and kind.group in rule.get("apiGroups", []) and kind.plural in rule["resources"]):
-            result.append(rule)
-            continue
-        only = {"apiGroups": [kind.group], "resources": [kind.plural]}
-        pieces = [
-            rule | {"apiGroups": [each for each in rule["apiGroups"] if each != kind.group]},
-            rule | only | {"resources": [each for each in rule["resources"] if each != kind.plural]},
-            rule | only | {"verbs": [each for each in verbs if each != verb]},
-        ]
-        result += [piece for piece in pieces if piece["apiGroups"] and piece["resources"] and piece["verbs"]]
-    return result

@@ -5,24 +5,40 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
 
 from conformance.clusters.api import NODE, SECRET, Api, ApiError, Kind, Object
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import control_kernel, control_machine
 from conformance.clusters.polling import poll
 from conformance.errors import UsageError
+from conformance.faults.overlaps import EDITS, address_of, leading_back_to, without_edit
+from conformance.faults.overlaps import Step as Step
+from conformance.faults.patches import patch_between as patch_between
+from conformance.faults.patches import reversal as reversal
 from conformance.targets.nodes import remove_node
 from conformance.targets.pod_status import is_terminating, name_of
 from conformance.timeline.state import version_of
 
 FORMAT = 1
 _TYPE = "gpu-conformance.invalid/undo"  # a Secret, because it may hold the content of one
-Step = dict[str, Any]
 
 
 def restore_spec(kind: Kind, name: str, spec: Object, keys: Sequence[str]) -> Step:
     return {"do": "spec", "resource": asdict(kind), "name": name, "fields": {key: spec.get(key) for key in keys}}
+
+
+def undo_spec_edit(kind: Kind, name: str, change: Object) -> Step:
+    """What it puts back is read when the fault begins."""
+    return restore_spec(kind, name, {}, list(change)) | {"applied": {"spec": change}}
+
+
+def undo_edit(kind: Kind, namespace: str, name: str, change: Object) -> Step:
+    """Takes back a JSON merge patch, likewise."""
+    return patch_object(kind, namespace, name, {}) | {"applied": change}
+
+
+def undo_revocation(role: tuple[Kind, str, str], verb: str, kind: Kind) -> Step:
+    return patch_object(*role, {}) | {"revoked": {"verb": verb, "resource": asdict(kind)}}
 
 
 def restore_secret(namespace: str, name: str, secret: Object | None) -> Step:
@@ -68,51 +84,114 @@ def recreate_object(kind: Kind, stored: Object) -> Step:
     return {"do": "create", "resource": asdict(kind), "object": content | {"metadata": metadata}}
 
 
-def reversal(change: Object, before: Object) -> Object:
-    """The JSON merge patch that takes `change` back."""
-    return {
-        key: reversal(value, before[key])
-        if isinstance(value, dict) and isinstance(before.get(key), dict)
-        else before.get(key)
-        for key, value in change.items()
-    }
+def up_to_date(cluster: Cluster, steps: Sequence[Step]) -> list[Step]:
+    """The steps as they have to be now, since other faults may have begun or ended after theirs was made."""
+    return [_refreshed(cluster.api, step) for step in steps if not _removes_a_lasting_taint(cluster, step)]
 
 
 def save_record(cluster: Cluster, title: str, steps: Sequence[Step]) -> Object:
-    content = json.dumps({"format": FORMAT, "title": title, "steps": steps})
-    record = {"metadata": {"generateName": "gpu-conformance-undo-"}, "type": _TYPE, "stringData": {"record": content}}
-    return cluster.api.create(SECRET, cluster.records_namespace, record)
+    return _save(cluster, {"format": FORMAT, "title": title, "steps": steps})
 
 
 def undo(cluster: Cluster, record: Object) -> str:
-    """Carry out a record, delete it, and return the title of its fault. It is safe to repeat."""
-    content = json.loads(base64.b64decode(record["data"]["record"]))
-    if content["format"] != FORMAT:
-        raise UsageError(f"the undo record {name_of(record)} has format {content['format']}; upgrade gpu-conformance")
-    for step in content["steps"]:
-        _carry_out(cluster, step)
-    cluster.api.delete(SECRET, cluster.records_namespace, name_of(record))
-    return str(content["title"])
+    """Carry out a record, delete it, and return the title of its fault. Other faults stay in force. It is safe to
+    repeat."""
+    title, records = str(_content(record)["title"]), _in_force(cluster)
+    # The record may have been replaced by a corrected one, or carried out by `recover`.
+    if own := [at for at, other in enumerate(records) if _place(other) == _place(record)]:
+        earlier, later = records[: own[-1]], records[own[-1] + 1 :]
+        earlier_steps = [step for other in earlier for step in _content(other)["steps"]]
+        corrected = [_content(other) for other in later]
+        for step in _content(records[own[-1]])["steps"]:
+            _carry_out_beside(cluster, step, earlier_steps, [content["steps"] for content in corrected])
+        for other, content in zip(later, corrected, strict=True):
+            if content != _content(other):  # on an existing cluster, the suite may not update a Secret
+                _save(cluster, content | {"place": _place(other)})
+                cluster.api.delete(SECRET, cluster.records_namespace, name_of(other))
+        # Last, so that `recover` finds a way back wherever this is cut off.
+        cluster.api.delete(SECRET, cluster.records_namespace, name_of(records[own[-1]]))
+    return title
 
 
 def records_in(api: Api, namespace: str) -> list[Object]:
-    return [each for each in api.get(SECRET, namespace)["items"] if each["type"] == _TYPE]
+    return [secret for secret in api.get(SECRET, namespace)["items"] if secret["type"] == _TYPE]
 
 
 def recover(cluster: Cluster) -> list[str]:
     """Undo every fault that is in force, the latest first."""
+    return [undo(cluster, record) for record in reversed(_in_force(cluster))]
+
+
+def _refreshed(api: Api, step: Step) -> Step:
+    address = address_of(step)
+    if address and step.keys() & {"applied", "revoked"}:
+        return leading_back_to(api.get(*address), step)
+    if address and step["do"] == "create" and (found := api.find(*address)):
+        return recreate_object(address[0], found)
+    return step
+
+
+def _removes_a_lasting_taint(cluster: Cluster, step: Step) -> bool:
+    """One that the node has already, and not from a fault."""
+    is_there = step["do"] == "taint" and step["taint"] in _taints(cluster.api, step["node"])
+    return is_there and not any(step in _content(record)["steps"] for record in _in_force(cluster))
+
+
+def _save(cluster: Cluster, content: Object) -> Object:
+    record = {"metadata": {"generateName": "gpu-conformance-undo-"}, "type": _TYPE}
+    return cluster.api.create(
+        SECRET, cluster.records_namespace, record | {"stringData": {"record": json.dumps(content)}}
+    )
+
+
+def _content(record: Object) -> Object:
+    content: Object = json.loads(base64.b64decode(record["data"]["record"]))
+    if content["format"] != FORMAT:
+        raise UsageError(f"the undo record {name_of(record)} has format {content['format']}; upgrade gpu-conformance")
+    return content
+
+
+def _place(record: Object) -> int:
+    """In the order in which the faults began. A corrected record keeps that of the one that it replaces."""
+    return int(_content(record).get("place") or version_of(record))
+
+
+def _in_force(cluster: Cluster) -> list[Object]:
     records = records_in(cluster.api, cluster.records_namespace)
-    return [undo(cluster, record) for record in sorted(records, key=version_of, reverse=True)]
+    return sorted(records, key=lambda record: (_place(record), version_of(record)))
 
 
-def patch_between(old: Object, new: Object) -> Object:
-    """The JSON merge patch that turns `old` into `new`."""
-    patch: Object = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if value != old.get(key):
-            both_mappings = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = patch_between(old[key], value) if both_mappings else value
-    return patch
+def _carry_out_beside(cluster: Cluster, step: Step, earlier: list[Step], later: list[list[Step]]) -> None:
+    """It corrects the steps of the `later` faults in place."""
+    later_steps = [other for steps in later for other in steps]
+    if _is_a_switch(step):
+        holders = [other for other in earlier + later_steps if other | {"applied": ""} == step | {"applied": ""}]
+        if holders:
+            if "applied" in holders[-1]:
+                _carry_out(cluster, step | {"command": holders[-1]["applied"]})
+            return
+    elif address := address_of(step):
+        overlapping = [other for other in later_steps if address_of(other) == address]
+        if step["do"] in EDITS and overlapping:
+            found = cluster.api.find(*address)
+            wanted = without_edit(found or {}, step, overlapping)
+            if found and (change := patch_between(found, wanted)):
+                cluster.api.patch(*address, change)
+            return
+        for steps in later:  # a fault that has since made or deleted the object takes the step over
+            if any(other in overlapping and other["do"] not in EDITS for other in steps):
+                steps.append(step)
+                return
+    _carry_out(cluster, step)
+
+
+def _is_a_switch(step: Step) -> bool:
+    """It ends a condition however many faults have caused it."""
+    return step["do"] in ("kernel", "taint") or (step["do"] == "machine" and step["command"].startswith("resume"))
+
+
+def _taints(api: Api, node: str) -> list[Object]:
+    return list(api.get(NODE, "", node)["spec"].get("taints", []))
 
 
 def _carry_out(cluster: Cluster, step: Step) -> None:
@@ -120,8 +199,9 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
     match step["do"]:
         case "spec":
             kind = Kind(**step["resource"])
-            spec = api.get(kind, "", step["name"])["spec"]
-            api.patch(kind, "", step["name"], {"spec": patch_between(spec, spec | step["fields"])})
+            if found := api.find(kind, "", step["name"]):
+                spec = found["spec"]
+                api.patch(kind, "", step["name"], {"spec": patch_between(spec, spec | step["fields"])})
         case "secret":
             with suppress(ApiError):
                 if (
@@ -144,9 +224,7 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
         case "node":
             remove_node(cluster, step["node"])
         case "taint":
-            others = [
-                each for each in api.get(NODE, "", step["node"])["spec"].get("taints", []) if each != step["taint"]
-            ]
+            others = [taint for taint in _taints(api, step["node"]) if taint != step["taint"]]
             api.patch(NODE, "", step["node"], {"spec": {"taints": others}})
         case "patch":
             if api.find(kind := Kind(**step["resource"]), step["namespace"], step["name"]):

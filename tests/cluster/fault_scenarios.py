@@ -74,6 +74,24 @@ def test_marks(operator):
         assert (node["spec"], node["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])
 
 
+@on_one_cluster("overlaps")
+def test_overlaps(operator, timeline):
+    """Faults on one field end in the order in which they began, and each takes back only its own change."""
+    policy = operator.resources[0]
+    before, labels = policy.spec(timeline.state), stored_node(operator)["metadata"]["labels"]
+    changes = {"imagePullPolicy": "Never"}, {"version": "other"}
+    edits = [faults.SpecEdit(policy, {"gfd": change}, "an edit") for change in changes]
+    relabellings = [faults.RelabelledNode(operator, {"rack": rack}) for rack in "12"]
+    with faults.PausedContainer(operator.controller), edits[0], edits[1], relabellings[0], relabellings[1]:
+        edits[0].end()
+        relabellings[0].end()
+        assert policy.spec(timeline.state)["gfd"] == before["gfd"] | changes[1]
+        assert stored_node(operator)["metadata"]["labels"]["rack"] == "2"
+        edits[1].end()
+        assert len(recover(operator.cluster)) == 2
+    assert (policy.spec(timeline.state), stored_node(operator)["metadata"]["labels"]) == (before, labels)
+
+
 @on_one_cluster("image")
 def test_image(operator, timeline):
     """The pod cannot pull, and then can."""

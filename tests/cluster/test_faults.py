@@ -6,7 +6,7 @@ import pytest
 from tests.support import ROOT, verdicts_in
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
-SCENARIOS = ("controller", "objects", "marks", "image", "drain", "kubelet", "driver", "reboot", "nodes")
+SCENARIOS = ("controller", "objects", "marks", "overlaps", "image", "drain", "kubelet", "driver", "reboot", "nodes")
 
 
 def test_each_fault_takes_effect_and_reverts(tmp_path):
