@@ -1,7 +1,7 @@
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT
 from conformance.faults import (
@@ -17,6 +17,7 @@ from conformance.faults import (
     SpecEdit,
     UnpullableImage,
 )
+from conformance.faults.admission import HeldRollout
 from conformance.fixtures import Installation, Timeline
 from conformance.scenarios.rows import (
     CLUSTER,
@@ -34,11 +35,12 @@ from conformance.scenarios.rows import (
     switched,
 )
 from conformance.targets.convergence import await_reaction, converges, given_convergence
-from conformance.targets.inventory import equals, inventory_of
-from conformance.targets.markers import arrive, change_of, markers_for
+from conformance.targets.inventory import equals, inventory_of, is_untouched
+from conformance.targets.markers import Marker, arrive, change_of, markers_for
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import name_of
 from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
+from conformance.targets.schemas import Field
 from conformance.targets.setups import (
     CLUSTER_POLICY,
     DRA,
@@ -108,7 +110,7 @@ def test_restart_changes_nothing(operator: Installation, timeline: Timeline) -> 
     before = inventory_of(timeline.state)
     with timeline.throughout(all_pods_stay(timeline.state)), DeletedPod(operator.controller):
         converges(operator)
-    timeline.holds_now(equals(before, "the cluster is as before the restart"))
+    timeline.holds_now(is_untouched(before, "the cluster is as before the restart"))
 
 
 @general("two-controllers", setup=DRA_CHART, needs=DRA_CONTROLLER, upstream=DRA_BUG(867))
@@ -133,27 +135,53 @@ def revoked(controller: Operand) -> Fault:
     return RevokedPermission(controller, "update", DAEMON_SET)
 
 
+@contextmanager
+def half_done_rollout(operator: Installation, markers: Sequence[Marker]) -> Iterator[Fault]:
+    """One edit of two DaemonSets, of which only the one that the operator writes first gets through. The fault that
+    holds back the other is yielded."""
+    timeline = operator.timeline
+    with ExitStack() as stack:
+        holds = [stack.enter_context(HeldRollout(operator.controller, marker.token)) for marker in markers]
+        tried = [hold.is_tried_again() for hold in holds]
+        stack.enter_context(
+            SpecEdit(operator.resources[0], change_of(markers), "two operands have another environment")
+        )
+        timeline.given(reduce(or_, tried))
+        first, second = (0, 1) if tried[0].look(timeline.state).holds else (1, 0)
+        holds[first].end()
+        timeline.given(arrive([markers[first]]) & tried[second] & ~arrive([markers[second]]))
+        yield holds[second]
+
+
+EXPORTER_ENV, EXPORTER_RESOURCES = ("dcgmExporter", "env"), ("dcgmExporter", "resources")
+OF_POLICY = {"setup": CLUSTER_POLICY, "other_env": ("gfd", "env")}
+OF_CLUSTER = {"setup": GPU_CLUSTER, "other_env": ("draDriver", "gpus", "kubeletPlugin", "env")}
+
+
 @general(
     "interrupted-rollout",
     cases={
-        "killed": {"setup": CLUSTER_POLICY, "interruption": KilledContainer},
-        "paused": {"setup": CLUSTER_POLICY, "interruption": PausedContainer},
-        "writes-refused": {"setup": CLUSTER_POLICY, "interruption": refused},
-        "killed-gpu-cluster": {"setup": GPU_CLUSTER, "interruption": KilledContainer},
-        "permission-revoked": {"setup": GPU_CLUSTER, "interruption": revoked},
+        "killed": OF_POLICY | {"interruption": KilledContainer},
+        "paused": OF_POLICY | {"interruption": PausedContainer},
+        "writes-refused": OF_POLICY | {"interruption": refused},
+        "killed-gpu-cluster": OF_CLUSTER | {"interruption": KilledContainer},
+        "permission-revoked": OF_CLUSTER | {"interruption": revoked},
     },
 )
 def test_interrupted_rollout_converges(
-    operator: Installation, timeline: Timeline, interruption: Callable[[Operand], Fault]
+    operator: Installation, timeline: Timeline, other_env: Field, interruption: Callable[[Operand], Fault]
 ) -> None:
     """An operator that is killed, paused or refused in the middle of a rollout MUST finish it afterwards, with the
     edits made meanwhile."""
     resource = operator.resources[0]
-    first, second = markers_for([("dcgmExporter", "env"), ("dcgmExporter", "resources")], resource.spec(timeline.state))
-    with SpecEdit(resource, change_of([first]), "the exporter has another environment"), ExitStack() as later:
-        timeline.given(arrive([first]))
+    markers = markers_for([other_env, EXPORTER_ENV, EXPORTER_RESOURCES], resource.spec(timeline.state))
+    rollout = [marker for marker in markers if marker.field != EXPORTER_RESOURCES]
+    meanwhile = change_of([marker for marker in markers if marker.field == EXPORTER_RESOURCES])
+    with half_done_rollout(operator, rollout) as hold, ExitStack() as later:
         with interruption(operator.controller):
-            later.enter_context(SpecEdit(resource, change_of([second]), "the exporter has other resources"))
-            timeline.reaches(resource.refuses(), timeline.deadlines.steady)
-        timeline.eventually(arrive([first, second]), timeline.deadlines.rollout)
+            timeline.given((~arrive(rollout)).named("the rollout was interrupted half way"))
+            hold.end()
+            later.enter_context(SpecEdit(resource, meanwhile, "the exporter has other resources"))
+            timeline.reaches(arrive(markers), timeline.deadlines.steady)
+        timeline.eventually(arrive(markers), timeline.deadlines.rollout)
         converges(operator)

@@ -31,7 +31,14 @@ from conformance.scenarios.rows import (
 )
 from conformance.targets.convergence import await_reaction, converges
 from conformance.targets.driver import DRIVERS_SUIT_THEIR_NODES
-from conformance.targets.inputs import absent_blocks, empty_blocks, numeric_versions, with_numeric_version
+from conformance.targets.inputs import (
+    NUMERIC_VERSION,
+    absent_blocks,
+    empty_blocks,
+    images_have_version,
+    numeric_versions,
+    with_numeric_version,
+)
 from conformance.targets.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
 from conformance.targets.schemas import VALUES
 from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Feature
@@ -118,10 +125,11 @@ def test_valid_install_converges(operator: Installation, gpus: bool) -> None:
     cases={"cluster-policy": {"setup": CLUSTER_POLICY}, "dra": {"setup": DRA}},
     shares=False,
 )
-def test_numeric_versions_stay_text(operator: Installation) -> None:
+def test_numeric_versions_stay_text(operator: Installation, timeline: Timeline) -> None:
     """A version that looks like a number, such as 1.10, MUST reach the image's tag as it was written."""
     offer_images_as(operator.cluster, with_numeric_version)
     operator.upgrade(numeric_versions(operator.target.is_dra_chart))
+    timeline.eventually(images_have_version(NUMERIC_VERSION), timeline.deadlines.rollout, operator.operator_crash_loops)
     converges(operator)
 
 

@@ -24,7 +24,8 @@ def converges(operator: Installation, offering_gpus: bool = True) -> None:
 
 def given_convergence(operator: Installation) -> None:
     """The scenario starts from there. From now on the record has every kind that the target makes."""
-    watch_inventory(operator.cluster.api, operator.timeline)
+    if operator.cluster.is_own:  # on another, the suite may not read every kind
+        watch_inventory(operator.cluster.api, operator.timeline)
     operator.timeline.given(
         _has_converged(operator, True), operator.timeline.deadlines.install, operator.operator_crash_loops
     )

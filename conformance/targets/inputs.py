@@ -1,18 +1,24 @@
 """Valid inputs that are worked out from the installed CRDs and the chart."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 from conformance.clusters.api import Object
+from conformance.images.oci import REPOSITORY
 from conformance.targets.markers import Marker, markers_for
+from conformance.targets.pod_status import all_containers, environment_of, name_of
+from conformance.targets.rollouts import workloads_in
 from conformance.targets.schemas import Field, described_fields, given_fields
 from conformance.targets.setups import Setup
 from conformance.targets.target import TAG, VALUE_PATHS, Target, chart_values, image_values
 from conformance.targets.values import nested
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
 from conformance.yaml_files import merged
 
 NUMERIC_VERSION = "1.10"
+_IMAGE = re.compile(rf"{re.escape(REPOSITORY)}/(?P<role>{'|'.join(VALUE_PATHS)}):(?P<tag>\S*)")
 _PATHS = {  # where a path is given, with the workload's volume that has to follow
     "toolkit.installDir": "toolkit",
     "devicePlugin.mps.root": "devicePlugin",
@@ -86,6 +92,31 @@ def numeric_versions(is_dra_chart: bool) -> Object:
 
 def with_numeric_version(image: str) -> str:
     return image.replace(f":{TAG}", f":{NUMERIC_VERSION}")
+
+
+def images_have_version(version: str) -> Check:
+    """Each image that the chart's values name, wherever a workload runs it or hands it on."""
+
+    def look(state: State) -> Finding:
+        uses = list(_image_uses(state))
+        wrong = {
+            name: f"{name} has the tag {tag}"
+            for name, tag in uses
+            if tag != version and not tag.startswith(f"{version}-")  # the driver's also names the node's system
+        }
+        if not uses:
+            return Finding(False, "no workload has one of them")
+        return Finding(not wrong, "; ".join(wrong.values()) or "all have it")
+
+    return Check(f"the images have the tag {version}", look)
+
+
+def _image_uses(state: State) -> Iterator[tuple[str, str]]:
+    for workload in workloads_in(state):
+        for container in all_containers(workload["spec"]["template"]):
+            for text in (container["image"], *environment_of(container).values()):
+                if image := _IMAGE.fullmatch(text):
+                    yield f"the {image['role']} image in {name_of(workload)}", image["tag"]
 
 
 def _optional_blocks(schema: Object, spec: Object) -> Iterable[tuple[Field, Object | None]]:

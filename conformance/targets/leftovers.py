@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from conformance.clusters.api import DEFINITION, POD, RESOURCE_SLICE
+from conformance.clusters.api import DEFINITION, POD, RESOURCE_SLICE, Object
 from conformance.targets.inventory import inventory_of, marks_of, objects_of
 from conformance.targets.pod_status import name_of
 from conformance.timeline.checks import Check, Finding, none_of
@@ -35,8 +35,17 @@ def no_traces_of(blocks: Iterable[str]) -> Check:
 
 def _traces(blocks: Iterable[str], state: State) -> list[str]:
     """The `deploy` labels say where an operand would run, and stay."""
-    names = [name for name in inventory_of(state) if "gpu.deploy." not in name]
-    return [name for name in names if any(re.search(_TRACES[block], name) for block in blocks)]
+    traces = re.compile("|".join(_TRACES[block] for block in blocks))
+    return [
+        name
+        for name, content in inventory_of(state).items()
+        if "gpu.deploy." not in name and (traces.search(name) or traces.search(_app_of(content)))
+    ]
+
+
+def _app_of(content: Object) -> str:
+    metadata = content["metadata"] if "kind" in content else {}
+    return str((metadata.get("labels") or {}).get("app", ""))
 
 
 def _none_left(expected: str, left: Callable[[State], Iterable[str]]) -> Check:
