@@ -1,16 +1,15 @@
 """The Kubernetes API as plain JSON, which is also what the timeline stores."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-import yaml
-
-from conformance.errors import Inconclusive, LacksMeans, UsageError
+from conformance.clusters.kubeconfig import connect
+from conformance.clusters.pod_exec import output_of
+from conformance.errors import Inconclusive, LacksMeans
 
 if TYPE_CHECKING:  # like `kubernetes`, it is imported where it is used, so that `list` is quick
     import urllib3
@@ -61,10 +60,16 @@ class ApiError(Inconclusive):
 
 
 class Api:
-    def __init__(self, kubeconfig: Path | None, context: str | None = None, read_only: bool = False) -> None:
-        """Without a file, it takes the user's."""
-        self._kubeconfig, self._context, self._read_only = kubeconfig, context, read_only
-        self._client = self._new_client()
+    def __init__(
+        self,
+        kubeconfig: Path | None,
+        context: str | None = None,
+        read_only: bool = False,
+        relay_timeout: float = _TIMEOUT_SECONDS,
+    ) -> None:
+        """Without a file, it takes the user's. The timeout is for what the API server fetches from a pod or a node."""
+        self._read_only, self._relay_timeout = read_only, relay_timeout
+        self._connection = connect(kubeconfig, context)
 
     def get(self, kind: Kind, namespace: str = "", name: str = "") -> Object:
         return self._json("GET", kind.path(namespace, name))
@@ -100,7 +105,8 @@ class Api:
                 raise
 
     def text(self, path: str) -> str:
-        return self._request("GET", path).data.decode(errors="replace")
+        timeout = self._relay_timeout if "/pods/" in path else _TIMEOUT_SECONDS
+        return self._request("GET", path, timeout=timeout).data.decode(errors="replace")
 
     def discovered(self) -> set[str]:
         """The resources that clients can find, each as PLURAL.GROUP."""
@@ -121,62 +127,27 @@ class Api:
             raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
 
     def lines(self, path: str) -> Iterator[bytes]:
-        import urllib3
-
-        response = self._request("GET", path, streaming=True)
-        try:
-            yield from response
-        except urllib3.exceptions.HTTPError as error:
-            raise ApiError(0, f"the stream of {path.partition('?')[0]} broke: {error}") from error
-        finally:
-            response.close()
+        """Returns once the server has begun to answer."""
+        return _lines_of(self._request("GET", path, streaming=True), path)
 
     def execute(self, namespace: str, pod: str, container: str, command: Sequence[str]) -> str:
         """Run a command in a container and return what it printed, whatever its exit status."""
-        from kubernetes import client, stream
-
         self._require_writable()
-        # An exec turns every request of its client into a WebSocket upgrade, so it gets a client of its own.
-        with self._new_client() as own:
-            try:
-                session = stream.stream(
-                    client.CoreV1Api(own).connect_get_namespaced_pod_exec,
-                    pod,
-                    namespace,
-                    container=container,
-                    command=list(command),
-                    stdout=True,
-                    stderr=True,
-                    _preload_content=False,
-                )
-                session.run_forever(timeout=_TIMEOUT_SECONDS)
-                printed = str(session.read_all())
-                session.close()
-            except Exception as error:  # the client passes on whatever its WebSocket library raises
-                raise ApiError(0, f"cannot run {command[0]} in {pod}: {error}") from error
-        return printed
+        query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, doseq=True)
+        try:
+            return output_of(self._connection, f"{POD.path(namespace, pod)}/exec?{query}", _TIMEOUT_SECONDS)
+        except Exception as error:  # the WebSocket library passes on whatever the socket and TLS raise
+            raise ApiError(0, f"cannot run {command[0]} in {pod}: {error}") from error
 
     def _require_writable(self) -> None:
         if self._read_only:
             raise LacksMeans("This run only reads; add --allow-disruptive and --node, and leave out --dry-run.")
 
-    def _new_client(self) -> Any:
-        from kubernetes import client, config
-
-        settings = client.Configuration()
-        file = str(self._kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube/config")
-        try:
-            config.load_kube_config(file, self._context, settings, persist_config=False)
-        except (config.ConfigException, OSError, yaml.YAMLError, TypeError, AttributeError) as error:
-            problem = str(error).splitlines()[0] if isinstance(error, config.ConfigException) else "it is unreadable"
-            raise UsageError(f"cannot use {file} ({problem}); check --context and KUBECONFIG") from error
-        if settings.host.startswith("https://127.0.0.1:"):
-            settings.proxy = None  # the client would send loopback through HTTPS_PROXY
-        settings.connection_pool_maxsize = 32
-        return client.ApiClient(settings)
-
     def _json(self, method: str, path: str, body: Object | None = None) -> Object:
-        answer: Object = json.loads(self._request(method, path, body).data)
+        try:
+            answer: Object = json.loads(self._request(method, path, body).data)
+        except ValueError as error:
+            raise ApiError(0, f"the answer to {method} {path} is not JSON; is this an API server?") from error
         return answer
 
     def _request(
@@ -187,23 +158,25 @@ class Api:
         streaming: bool = False,
         accept: str = "*/*",
         media: str = "",
+        timeout: float = _TIMEOUT_SECONDS,
     ) -> "urllib3.BaseHTTPResponse":
         import urllib3
 
         if method != "GET":
             self._require_writable()
-        settings = self._client.configuration
+        client = self._connection.client
         usual_media = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Content-Type": media or usual_media, "Accept": accept}
-        headers |= {auth["key"]: auth["value"] for auth in settings.auth_settings().values() if auth["value"]}
+        headers = urllib3.HTTPHeaderDict({"Content-Type": media or usual_media, "Accept": accept})
+        for name, value in self._connection.identity():
+            headers.add(name, value.encode().decode("latin-1"))  # so that http.client sends UTF-8
         try:
-            response: urllib3.BaseHTTPResponse = self._client.rest_client.pool_manager.request(
+            response: urllib3.BaseHTTPResponse = client.rest_client.pool_manager.request(
                 method,
-                settings.host + path,
+                client.configuration.host + path,
                 body=None if body is None else json.dumps(body),
                 headers=headers,
                 preload_content=not streaming,
-                timeout=urllib3.Timeout(connect=_TIMEOUT_SECONDS, read=None if streaming else _TIMEOUT_SECONDS),
+                timeout=urllib3.Timeout(connect=_TIMEOUT_SECONDS, read=None if streaming else timeout),
                 retries=False,
             )
         except urllib3.exceptions.HTTPError as error:
@@ -211,6 +184,23 @@ class Api:
         if response.status >= 400:
             raise ApiError(response.status, f"{method} {path} gave {response.status}: {_reason(response.data)}")
         return response
+
+
+def served(api: Api, kind: Kind) -> Kind | None:
+    """A kind of DRA in the newest version that the cluster serves. Before Kubernetes 1.34 that is a beta."""
+    versions = (replace(kind, api_version=f"{kind.group}/{version}") for version in ("v1", "v1beta2", "v1beta1"))
+    return next((version for version in versions if api.find(version)), None)
+
+
+def _lines_of(response: "urllib3.BaseHTTPResponse", path: str) -> Iterator[bytes]:
+    import urllib3
+
+    try:
+        yield from response
+    except urllib3.exceptions.HTTPError as error:
+        raise ApiError(0, f"the stream of {path.partition('?')[0]} broke: {error}") from error
+    finally:
+        response.close()
 
 
 def _reason(body: bytes) -> str:
