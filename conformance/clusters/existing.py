@@ -6,11 +6,21 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from conformance.clusters.api import Api
-from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.cluster import Cluster, ClusterShape
 from conformance.errors import LacksMeans
 from conformance.images.oci import Image
 
 RECORDS_NAMESPACE = "gpu-conformance"  # for the lock and the undo records
+_RELAY_SECONDS = 10  # a firewall between the control plane and the nodes often answers with silence
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """What the cluster's owner says of it. With 0, any number will do."""
+
+    gpus: int = 0
+    nodes: int = 0
+    drained: frozenset[str] = frozenset()  # cordoned beforehand, for the faults
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class Access:
         return self.is_disruptive and not self.is_dry_run
 
     def api(self) -> Api:
-        return Api(None, self.context, read_only=not self.may_write)
+        return Api(None, self.context, read_only=not self.may_write, relay_timeout=_RELAY_SECONDS)
 
     def require_disruption(self) -> None:
         if not (self.is_disruptive or self.is_dry_run):
@@ -45,6 +55,7 @@ class ExistingCluster:
     is_own, records_namespace = False, RECORDS_NAMESPACE
     spare_nodes: Sequence[str] = ()
     kubeconfig = Path()
+    expected = Expectations()
 
     def __init__(self, access: Access, namespace: str, nodes: Sequence[str], shape: ClusterShape) -> None:
         self.api, self.namespace, self.nodes, self.shape = access.api(), namespace, nodes, shape
@@ -70,6 +81,10 @@ class ExistingCluster:
 
     def stop(self) -> None:
         """It is not ours to end."""
+
+
+def expectations_of(cluster: Cluster) -> Expectations:
+    return cluster.expected if isinstance(cluster, ExistingCluster) else Expectations()
 
 
 def _refuse(action: str) -> NoReturn:

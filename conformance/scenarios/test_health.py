@@ -1,9 +1,11 @@
 from functools import partial
 
+from conformance.clusters.existing import expectations_of
 from conformance.errors import NotApplicable
 from conformance.fixtures import Installation, Timeline, scenario
 from conformance.invariants.collisions import PORTS_ARE_DISTINCT
-from conformance.targets.health import IS_HEALTHY, exports_every_gpu
+from conformance.targets.exports import exporting_nodes, exports_every_gpu
+from conformance.targets.health import OPERATOR_IS_ON, is_healthy, lasting_pods, require_countable, served_nodes
 from conformance.targets.rollouts import all_pods_stay
 from conformance.targets.selectors import SELECTORS_ARE_DISJOINT, WORKLOADS_RUN
 
@@ -11,10 +13,13 @@ reading = partial(scenario, profiles=["health", "deployment"], existing="reads")
 
 
 @reading("health-ready")
-def test_installation_is_healthy(timeline: Timeline) -> None:
-    """Every resource and pod MUST be ready and stay so, with every GPU node offering its GPUs."""
-    timeline.eventually(IS_HEALTHY)
-    timeline.consistently(IS_HEALTHY & all_pods_stay(timeline.state), timeline.deadlines.reaction)
+def test_installation_is_healthy(operator: Installation, timeline: Timeline) -> None:
+    """Every resource and pod MUST be ready and stay so, with every GPU node schedulable and offering its GPUs."""
+    expected = expectations_of(operator.cluster)
+    healthy = is_healthy(expected) & OPERATOR_IS_ON
+    timeline.eventually(healthy)
+    timeline.consistently(healthy & all_pods_stay(timeline.state, lasting_pods), timeline.deadlines.reaction)
+    require_countable(timeline.state, expected)
 
 
 @reading("health-selectors")
@@ -36,4 +41,6 @@ def test_every_gpu_is_exported(operator: Installation, timeline: Timeline) -> No
     """The DCGM exporter MUST have DCGM_FI_* series for every GPU."""
     if not operator.exporter.daemon_sets(timeline.state):
         raise NotApplicable("No DCGM exporter is installed.")
+    if served_nodes(timeline.state) and not exporting_nodes(operator.exporter, timeline.state):
+        raise NotApplicable("The DCGM exporter is meant for none of the GPU nodes.")
     timeline.eventually(exports_every_gpu(operator.exporter))

@@ -2,10 +2,13 @@
 
 import re
 
-from conformance.clusters.api import Object
+from conformance.clusters.api import ApiError, Object
 from conformance.clusters.cluster import Cluster
+from conformance.errors import Inconclusive
 from conformance.targets.operand import Operand
 from conformance.targets.pace import metrics_page
+from conformance.targets.pod_proxy import is_out_of_reach
+from conformance.targets.pod_status import has_ended, is_up
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -21,12 +24,15 @@ class OperatorController(Operand):
     def __init__(self, cluster: Cluster, timeline: Timeline) -> None:
         super().__init__("the operator", {"app": "gpu-operator"}, cluster, timeline, pod_count=1)
 
+    def pods(self, state: State) -> list[Object]:
+        return [pod for pod in super().pods(state) if not has_ended(pod)]
+
     @property
     def is_idle(self) -> Check:
         """A new operator is not, until it has the lease and has reconciled."""
 
         def read(state: State) -> Object:
-            pages = [metrics_page(self.cluster, pod) for pod in self.pods(state)]
+            pages = [self._metrics(pod) for pod in self.pods(state)]
             return {key: [_total(series, page) for page in pages] for key, series in _SERIES.items()}
 
         source = Source("the operator's work", read)
@@ -39,6 +45,14 @@ class OperatorController(Operand):
             return Finding(not is_busy, f"the operator is {'busy' if is_busy else 'idle'}")
 
         return Check("the operator is idle", look, (source,))
+
+    def _metrics(self, pod: Object) -> str:
+        try:
+            return metrics_page(self.cluster, pod) if is_up(pod) else ""
+        except ApiError as error:
+            if not self.cluster.is_own and is_out_of_reach(error):
+                raise Inconclusive(f"The operator's metrics cannot be read through the API server: {error}") from error
+            raise
 
 
 def _total(series: str, page: str) -> float:

@@ -1,87 +1,137 @@
 """The health of an installation that the suite did not make, whose nodes may all differ."""
 
-import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
-from conformance.clusters.api import DAEMON_SET, POD, RESOURCE_SLICE, ApiError, Object
+from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, Object
+from conformance.clusters.existing import Expectations
 from conformance.errors import Inconclusive
-from conformance.targets.nodes import gpu_nodes
-from conformance.targets.operand import Operand
-from conformance.targets.pod_status import labels_of, name_of, node_of
-from conformance.targets.rollouts import (
-    ALL_PODS_ARE_READY,
-    ALL_RESOURCES_ARE_READY,
-    DEPLOYMENTS_ARE_CURRENT,
-    first_problem,
+from conformance.targets.census import Census, GpuNode, is_in_force
+from conformance.targets.exports import exports_every_gpu as exports_every_gpu
+from conformance.targets.membership import discovers_nodes, is_operator, serves_a_claim, target_workloads, workload_of
+from conformance.targets.nodes import is_ready
+from conformance.targets.offers import Count
+from conformance.targets.pod_status import (
+    all_statuses,
+    is_current,
+    is_terminating,
+    name_of,
+    node_of,
+    pod_problem,
+    rollout_problem,
 )
-from conformance.timeline.checks import Check, Finding, Source
+from conformance.targets.resources import describe_status, resources_in, summary_of
+from conformance.targets.rollouts import all_problems, first_problem
+from conformance.timeline.checks import Check
 from conformance.timeline.state import State
 
-_GPU_SERIES = re.compile(r'^DCGM_FI_\w+\{.*?UUID="([^"]+)"(?:.*?GPU_I_ID="(\d+)")?', re.MULTILINE)
-_SCRAPES_AT_ONCE = 8
+
+def is_healthy(expected: Expectations) -> Check:
+    def problems(state: State) -> Iterator[str]:
+        census = Census(state)
+        yield from _node_problems(census, expected)  # first, since a node's trouble explains that of its pods
+        yield from _miscounts(census, expected)
+        yield from map(pod_problem, _lasting_pods(census))
+        yield from _workload_problems(census)
+        yield from _resource_problems(state)
+
+    return Check(
+        "all resources and pods are ready, and every GPU node offers its GPUs",
+        lambda state: all_problems(problems(state), "all is ready, and every GPU is offered"),
+    )
+
+
+def _stopped_operators(state: State) -> Iterator[str]:
+    operators = [workload for workload in target_workloads(state) if is_operator(workload["spec"]["template"])]
+    if operators and not any(operator["spec"].get("replicas", 1) for operator in operators):
+        yield f"{name_of(operators[0])} is scaled to 0, so nothing keeps the status true"
+
+
+IS_HEALTHY = is_healthy(Expectations())
+OPERATOR_IS_ON = Check("the operator runs", lambda state: first_problem(_stopped_operators(state), "it is not stopped"))
+
+
+def lasting_pods(state: State) -> list[Object]:
+    """The target's pods that have no reason to come or go."""
+    return _lasting_pods(Census(state))
+
+
+def require_countable(state: State, expected: Expectations) -> None:
+    """A number of GPUs that the API neither shows nor rules out is no evidence."""
+    nodes = Census(state).nodes
+    if expected.gpus and (found := _total(nodes)).least < expected.gpus:
+        unsure = [node.name for node in nodes if node.offer.gpus.least != node.offer.gpus.most]
+        raise Inconclusive(
+            f"--expect-gpus is {expected.gpus}, and the API shows {found}: it does not tell the physical GPUs of "
+            f"{', '.join(unsure[:5])}. Leave the option out, or use --expect-nodes."
+        )
 
 
 def offered_gpus(node: Object, state: State) -> int:
     """Whole, shared or MIG, through the device plugin or DRA."""
-    counts = [count for name, count in node["status"].get("allocatable", {}).items() if name.startswith("nvidia.com/")]
-    slices = [each["spec"] for each in state.all(RESOURCE_SLICE) if each["spec"].get("nodeName") == name_of(node)]
-    devices = [each for spec in slices if spec["driver"] == "gpu.nvidia.com" for each in spec.get("devices") or []]
-    return sum(int(count.replace("k", "000")) for count in counts) or len(devices)
+    return sum(found.offer.devices for found in Census(state).nodes if found.name == name_of(node))
 
 
 def served_nodes(state: State) -> list[Object]:
-    return [node for node in gpu_nodes(state) if labels_of(node).get("nvidia.com/gpu.deploy.operands") != "false"]
+    return [served.node for served in Census(state).served]
 
 
-def _gpu_count(node: Object, state: State) -> int:
-    """Feature discovery's count is independent of what is offered."""
-    count = labels_of(node).get("nvidia.com/gpu.count", "")
-    return int(count) if count.isdecimal() else offered_gpus(node, state)
-
-
-def _emptiness(state: State) -> Iterator[str]:
-    if not served_nodes(state):
+def _node_problems(census: Census, expected: Expectations) -> Iterator[str]:
+    if not census.nodes:
         yield "no node has GPUs"
-    if not any(each["status"].get("numberReady") for each in state.ours(DAEMON_SET)):
+    elif not census.served:
+        yield f"no GPU node is served: {census.nodes[0].name} is not, because {census.nodes[0].left_out}"
+    for served in census.served:
+        if served.node["status"].get("conditions") and not is_ready(served.node):
+            yield f"{served.name} is NotReady"
+    cordoned = [served.name for served in census.served if served.node["spec"].get("unschedulable")]
+    if names := [name for name in cordoned if name not in expected.drained]:
+        yield f"{', '.join(names)} {'are' if names[1:] else 'is'} cordoned"
+    yield from (f"{served.name} {problem}" for served in census.served for problem in served.offer.problems)
+
+
+def _miscounts(census: Census, expected: Expectations) -> Iterator[str]:
+    if expected.nodes and len(census.nodes) != expected.nodes:
+        yield f"the cluster has {len(census.nodes)} GPU nodes, and --expect-nodes is {expected.nodes}"
+    found = _total(census.nodes)
+    if expected.gpus and not found.least <= expected.gpus <= found.most:
+        yield f"the cluster has {found} GPUs, and --expect-gpus is {expected.gpus}"
+
+
+def _total(nodes: list[GpuNode]) -> Count:
+    return sum((node.offer.gpus for node in nodes), Count.exactly(0))
+
+
+def _lasting_pods(census: Census) -> list[Object]:
+    served = {node.name for node in census.served}
+
+    def lasts(pod: Object) -> bool:
+        if serves_a_claim(pod):
+            return _backs_off(pod)
+        if (workload_of(pod) or [""])[0] == DEPLOYMENT.name:
+            return not is_terminating(pod)  # on a lost node it may linger long after it was replaced
+        return node_of(pod) in served or not (discovers_nodes(pod) or is_terminating(pod))
+
+    return list(filter(lasts, census.pods))
+
+
+def _backs_off(pod: Object) -> bool:
+    return any(status["state"].get("waiting", {}).get("reason", "").endswith("BackOff") for status in all_statuses(pod))
+
+
+def _workload_problems(census: Census) -> Iterator[str]:
+    workloads = [workload for workload in census.workloads if not serves_a_claim(workload["spec"]["template"])]
+    operands = [found for found in workloads if found["kind"] == DAEMON_SET.name and not discovers_nodes(found)]
+    if not any(operand["status"].get("numberReady") for operand in operands):
         yield "no DaemonSet has a ready pod"
-    for node in served_nodes(state):
-        if (offered := offered_gpus(node, state)) < max(1, _gpu_count(node, state)):
-            yield f"{name_of(node)} offers {offered} GPUs"
+    yield from map(rollout_problem, operands)
+    for deployment in (workload for workload in workloads if workload["kind"] == DEPLOYMENT.name):
+        if not is_current(deployment):
+            yield f"{name_of(deployment)} is rolling out"
 
 
-IS_HEALTHY = (
-    ALL_RESOURCES_ARE_READY
-    & ALL_PODS_ARE_READY
-    & DEPLOYMENTS_ARE_CURRENT
-    & Check("", lambda state: first_problem(_emptiness(state), "every GPU is offered"))
-).named("all resources and pods are ready, and every GPU node offers its GPUs")
-
-
-def exports_every_gpu(exporter: Operand) -> Check:
-    def scrape(pod: Object) -> int | str:
-        ports = [each["containerPort"] for each in pod["spec"]["containers"][0].get("ports", [])]
-        path = POD.path(exporter.cluster.namespace, f"{name_of(pod)}:{[*ports, 9400][0]}") + "/proxy/metrics"
-        try:
-            return len(set(_GPU_SERIES.findall(exporter.cluster.api.text(path))))
-        except ApiError as error:
-            if error.status in (0, 401, 403):  # that says nothing about the exporter
-                raise Inconclusive(f"the exporter cannot be read: {error}") from error
-            return str(error)
-
-    def read(state: State) -> dict[str, int | str]:
-        with ThreadPoolExecutor(_SCRAPES_AT_ONCE) as threads:
-            return dict(zip(map(node_of, exporter.pods(state)), threads.map(scrape, exporter.pods(state)), strict=True))
-
-    source = Source("the exported GPUs", read)
-
-    def problems(state: State) -> Iterator[str]:
-        for node in served_nodes(state):
-            found, wanted = state.observations[source.name].get(name_of(node), "no exporter"), _gpu_count(node, state)
-            if not isinstance(found, int) or found < max(1, wanted):
-                yield f"{name_of(node)} has {wanted} GPUs, and series for: {found}"
-
-    def look(state: State) -> Finding:
-        return first_problem(problems(state), "it has") if served_nodes(state) else Finding(False, "no node has GPUs")
-
-    return Check("the exporter has DCGM_FI_* series for every GPU", look, (source,))
+def _resource_problems(state: State) -> Iterator[str]:
+    resources = resources_in(state)
+    for resource in list(filter(is_in_force, resources)) or resources:
+        word, ready, error = summary_of(resource.get("status", {}))
+        if word != "ready" or ready not in ("True", "unset") or error == "True":  # old releases set no conditions
+            yield f"{resource['kind']} {name_of(resource)} {describe_status(resource)}"

@@ -1,11 +1,11 @@
 """How long the operator needs to react, by its own account. On a busy machine that is more than any fixed time."""
 
 import re
-from contextlib import suppress
 
-from conformance.clusters.api import POD, ApiError, Object
+from conformance.clusters.api import ApiError, Object
 from conformance.clusters.cluster import Cluster
-from conformance.targets.pod_status import controller_pods, is_up, name_of, runs
+from conformance.targets.pod_proxy import is_out_of_reach, metrics_of
+from conformance.targets.pod_status import controller_pods, is_terminating, is_up, runs
 from conformance.timeline.state import State
 
 _AT_MOST_SECONDS = 120.0  # a reconcile that hangs is no excuse
@@ -14,7 +14,7 @@ _RUNNING = re.compile(r"^workqueue_longest_running_processor_seconds\{.*\} (\S+)
 
 
 def metrics_page(cluster: Cluster, pod: Object) -> str:
-    return cluster.api.text(POD.path(cluster.namespace, f"{name_of(pod)}:8080") + "/proxy/metrics")
+    return metrics_of(cluster, pod, 8080)
 
 
 class Pace:
@@ -23,6 +23,7 @@ class Pace:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._at_last_lap: dict[str, str] = {}
+        self._is_out_of_reach = False
 
     def reaction_time(self, state: State) -> float:
         """In this lap, in seconds; 0 if the operator does not say."""
@@ -38,9 +39,13 @@ class Pace:
         return max((reaction_time_in(page, self._at_last_lap.get(run, "")) for run, page in pages.items()), default=0.0)
 
     def _pages(self, state: State) -> dict[str, str]:
-        with suppress(ApiError):
-            return {str(runs(pod)): metrics_page(self._cluster, pod) for pod in filter(is_up, controller_pods(state))}
-        return {}
+        pods = [pod for pod in controller_pods(state) if is_up(pod) and not is_terminating(pod)]
+        try:
+            return {} if self._is_out_of_reach else {str(runs(pod)): metrics_page(self._cluster, pod) for pod in pods}
+        except ApiError as error:
+            # Each further try would cost a timeout. In our own clusters, only a fault is in the way, and it ends.
+            self._is_out_of_reach = not self._cluster.is_own and is_out_of_reach(error)
+            return {}
 
 
 def reaction_time_in(page: str, earlier_page: str = "") -> float:

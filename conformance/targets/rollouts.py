@@ -1,6 +1,6 @@
 """Checks on whatever the target has made, whichever operands are on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.targets.nodes import gpu_nodes
@@ -16,6 +16,8 @@ from conformance.targets.pod_status import (
 from conformance.targets.resources import READY, describe_status, resources_in, summary_of
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
+
+_LISTED = 8
 
 
 def workloads_in(state: State) -> list[Object]:
@@ -36,14 +38,13 @@ def activity(state: State) -> Mapping[str, object]:
     return {**decisions(state), **{name_of(pod): runs(pod) for pod in state.ours(POD)}}
 
 
-def all_pods_stay(earlier: State) -> Check:
+def all_pods_stay(earlier: State, pods_in: Callable[[State], list[Object]] = lambda state: state.ours(POD)) -> Check:
     """Those of DaemonSets, that is."""
 
     def containers(state: State) -> dict[str, set[str]]:
-        pods = state.ours(POD)
         return {
             name_of(pod): runs(pod)
-            for pod in pods
+            for pod in pods_in(state)
             if "pod-template-generation" in labels_of(pod) and not is_terminating(pod)
         }
 
@@ -59,6 +60,12 @@ def all_pods_stay(earlier: State) -> Check:
 def first_problem(problems: Iterator[str], otherwise: str) -> Finding:
     problem = next(filter(None, problems), "")
     return Finding(not problem, problem or otherwise)
+
+
+def all_problems(problems: Iterator[str], otherwise: str) -> Finding:
+    found = list(filter(None, problems))
+    more = f"; and {len(found) - _LISTED} more" if len(found) > _LISTED else ""
+    return Finding(not found, "; ".join(found[:_LISTED]) + more or otherwise)
 
 
 def _unready_pods(state: State) -> Iterator[str]:

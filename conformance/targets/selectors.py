@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
-from conformance.targets.pod_status import name_of
+from conformance.targets.pod_status import has_ended, name_of
 from conformance.targets.rollouts import workloads_in
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -12,6 +12,9 @@ from conformance.timeline.state import State
 def selects(selector: Object, labels: Mapping[str, str]) -> bool:
     def meets(term: Object) -> bool:
         is_set, is_listed = term["key"] in labels, labels.get(term["key"]) in (term.get("values") or [])
+        if term["operator"] in ("Gt", "Lt"):  # only for nodes
+            value, bound = labels.get(term["key"], ""), int(term["values"][0])
+            return value.isdecimal() and (int(value) > bound if term["operator"] == "Gt" else int(value) < bound)
         return {"In": is_listed, "NotIn": not is_listed, "Exists": is_set, "DoesNotExist": not is_set}[term["operator"]]
 
     has_labels = selector.get("matchLabels", {}).items() <= labels.items()
@@ -23,7 +26,7 @@ def overlaps(state: State) -> Iterator[str]:
     workloads = workloads_in(state)
     for workload in workloads:
         others = {f"the pods of {_title(each)}": each["spec"]["template"] for each in workloads if each is not workload}
-        strays = [pod for pod in state.ours(POD) if not _owns(workload, pod)]
+        strays = [pod for pod in state.ours(POD) if not (_owns(workload, pod) or _has_ended(pod))]
         for title, pod in (others | {f"the pod {name_of(pod)}": pod for pod in strays}).items():
             if selects(workload["spec"]["selector"], pod["metadata"].get("labels", {})):
                 yield f"the selector of {_title(workload)} matches {title}"
@@ -51,6 +54,10 @@ def has_pods_labelled(key: str) -> Check:
         return Finding(found, f"{'some' if found else 'no'} pod template has it")
 
     return Check(f"the custom label {key} reaches some pods", look)
+
+
+def _has_ended(pod: Object) -> bool:
+    return "status" in pod and has_ended(pod)
 
 
 def _title(workload: Object) -> str:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from conformance.clusters.api import Api, ApiError, Kind, Object
@@ -17,10 +17,15 @@ _RECONNECTS = 5
 
 class Recorder:
     def __init__(
-        self, api: Api, redactor: Redactor, namespace: str = NAMESPACE, confined: Collection[Kind] = ()
+        self,
+        api: Api,
+        redactor: Redactor,
+        namespace: str = NAMESPACE,
+        confined: Collection[Kind] = (),
+        admits: Callable[[Object], bool] = lambda _: True,
     ) -> None:
-        """The `confined` kinds are watched in the target's namespace only."""
-        self.redactor, self.namespace = redactor, namespace
+        """The `confined` kinds are watched in the target's namespace only. What it does not admit is not recorded."""
+        self.redactor, self.namespace, self._admits = redactor, namespace, admits
         self._scopes = dict.fromkeys(confined, namespace)
         self.entries: list[Entry] = []
         self._api = api
@@ -95,4 +100,5 @@ class Recorder:
         if changed.get("type") == "helm.sh/release.v1":
             return  # large, and a packed copy of the user's values
         self.redactor.learn(changed)
-        self.add("object", change=change, object=changed)
+        if self._admits(changed):
+            self.add("object", change=change, object=changed)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from conformance.clusters.api import Api, Kind
+from conformance.clusters.api import NODE, POD, Api, Kind
 from conformance.targets.setups import Feature
 from tests.support import COMMAND, command, descendants, results_in, verdicts_in, wait_until
 
@@ -96,6 +96,21 @@ def test_allowed_faults_run_and_the_cluster_is_as_before(vendor):
     refused = dict.fromkeys(["live-controller-killed", "install-ready/gpu-cluster"], "skipped")
     assert verdicts_in(vendor.folder / "out") == dict.fromkeys(allowed, "passed") | refused, done
     assert results_in(vendor.folder / "out", invariants=True)["invariant/as-before"]["verdict"] == "passed"
+
+
+def test_a_cordoned_node_fails_unless_it_was_drained_for_the_faults(vendor):
+    spec = {"schedulerName": "none", "containers": [{"name": "main", "image": "gpu-conformance.invalid/none"}]}
+    vendor.api.create(POD, "gpu-operator", {"metadata": {"name": "evicted"}, "spec": spec})
+    vendor.api.patch(POD, "gpu-operator", "evicted/status", {"status": {"phase": "Failed", "reason": "Evicted"}})
+    vendor.api.patch(NODE, "", "gpu-node-1", {"spec": {"unschedulable": True}})
+    try:
+        vendor.run("health", "health-ready", "--node=gpu-node-1", "--deadline=reaction=1")
+        assert results_in(vendor.folder / "out")["health-ready"]["message"].endswith("Seen: gpu-node-1 is cordoned")
+        cases = ["health-ready", "live-operand-killed/exporter"]
+        done = vendor.run("deployment", *cases, *DISRUPTIVE, "--expect-nodes=1")
+        assert (done.returncode, verdicts_in(vendor.folder / "out")) == (0, dict.fromkeys(cases, "passed")), done
+    finally:
+        vendor.api.patch(NODE, "", "gpu-node-1", {"spec": {"unschedulable": None}})
 
 
 def test_a_second_run_is_refused_and_a_killed_one_is_recovered_from_elsewhere(vendor):
