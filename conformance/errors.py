@@ -26,6 +26,6 @@ class NotApplicable(Exception):
 class Violation(AssertionError):
     """The target behaved wrongly. Each of the `parts` is a result of its own, so that a known one hides no other."""
 
-    def __init__(self, message: str = "", parts: Mapping[str, str] = {}) -> None:
+    def __init__(self, message: str = "", parts: Mapping[str, str] = {}, step: str = "") -> None:
         super().__init__(message)
-        self.parts = parts
+        self.parts, self.step = parts, step

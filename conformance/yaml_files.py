@@ -1,11 +1,11 @@
-"""Reading the YAML files that users write."""
+"""Reading the YAML and JSON files that users write for the suite. Chart values are Helm's to read."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.composer import Composer
 
 from conformance.errors import UsageError
 
@@ -14,13 +14,40 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 50
 
 
-class _Loader(yaml.SafeLoader):
-    """Keeps as text what YAML would silently change: `26.10`, `1:30` and dates."""
+class Mapping(dict[Any, Any]):
+    """It knows the line of each of its keys."""
+
+    lines: dict[Any, int]
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml's parser takes tabs as people type them. Python's composer cannot overflow the C stack."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        if not isinstance(event, yaml.AliasEvent):  # YAML lets a later anchor take the name of an earlier one
+            self.anchors.pop(event.anchor, None)
+        node = super().compose_node(parent, index)
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeated_keys(node)
+        return node
 
     def faithful_number(self, node: yaml.ScalarNode) -> Any:
+        """Keep as text what YAML would silently change: `26.10` and `1:30`."""
         number = self.construct_yaml_float(node) if node.tag.endswith("float") else self.construct_yaml_int(node)
         in_another_base = isinstance(number, int) and node.value.startswith("0")
         return number if str(number) == node.value or in_another_base else node.value
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        document = super().construct_document(node)
+        if isinstance(document, dict):
+            document = Mapping(document)
+            document.lines = {key.value: key.start_mark.line + 1 for key, _ in node.value}
+        return document
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.faithful_number)
@@ -30,7 +57,33 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """Read a file of `key: value` pairs, in UTF-8 or, with a byte order mark, UTF-16."""
-    return parse_mapping(path, read_content(path))
+    return dict(read_with_lines(path))
+
+
+def read_with_lines(path: Path) -> Mapping:
+    content = read_content(path)
+    try:
+        if path.suffix == ".json":
+            documents = [json.loads(content, object_pairs_hook=_json_object)]
+        else:
+            documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if isinstance(error, _RepeatedKey):
+            raise UsageError(f"{path}{line}: {error.problem} is given twice; remove one") from error
+        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); correct the file") from error
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: invalid JSON ({error.msg}); correct the file") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not readable YAML; save it as plain UTF-8 text") from error
+    if len(documents) > 1:
+        raise UsageError(f"{path} holds several YAML documents; merge them into one")
+    if documents and not isinstance(documents[0], dict):
+        raise UsageError(f"{path} must hold `key: value` pairs at its top level; correct the file")
+    mapping = Mapping(documents[0] if documents else {})
+    mapping.lines = getattr(documents[0], "lines", {}) if documents else {}
+    _refuse_excess(path, mapping)
+    return mapping
 
 
 def read_content(path: Path) -> bytes:
@@ -44,28 +97,34 @@ def read_content(path: Path) -> bytes:
     return content
 
 
-def parse_mapping(path: Path, content: bytes) -> dict[str, Any]:
-    try:
-        documents = [document for document in _documents(path, content) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); correct the file") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not readable YAML; save it as plain UTF-8 text") from error
-    if len(documents) > 1:
-        raise UsageError(f"{path} holds several YAML documents; merge them into one")
-    if documents and not isinstance(documents[0], dict):
-        raise UsageError(f"{path} must hold `key: value` pairs at its top level; correct the file")
-    mapping: dict[str, Any] = documents[0] if documents else {}
-    _refuse_excess(path, mapping)
+def merged(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    """Combine nested mappings as Helm does; `override` wins."""
+    result = dict(base)
+    for key, value in override.items():
+        both_mappings = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both_mappings else value
+    return result
+
+
+class _RepeatedKey(yaml.MarkedYAMLError):
+    pass
+
+
+def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
+    seen = set()
+    for key in (key for key, _ in mapping.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+        if key.value in seen:
+            raise _RepeatedKey(problem=" ".join(key.value.split())[:80], problem_mark=key.start_mark)
+        seen.add(key.value)
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise _RepeatedKey(problem=" ".join(key.split())[:80])
+        mapping[key] = value
     return mapping
-
-
-def _documents(path: Path, content: bytes) -> list[Any]:
-    if path.suffix == ".json":  # YAML would refuse its tabs
-        with suppress(ValueError):
-            return [json.loads(content)]
-    return list(yaml.load_all(content, _Loader))
 
 
 def _refuse_excess(path: Path, mapping: dict[str, Any]) -> None:
@@ -76,12 +135,3 @@ def _refuse_excess(path: Path, mapping: dict[str, Any]) -> None:
             raise UsageError(f"{path} expands past {MAX_VALUES} values or {MAX_DEPTH} levels; use fewer aliases")
         if isinstance(value, dict | list):
             pending.extend((child, depth + 1) for child in (value.values() if isinstance(value, dict) else value))
-
-
-def merged(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
-    """Combine nested mappings as Helm does; `override` wins."""
-    result = dict(base)
-    for key, value in override.items():
-        both_mappings = isinstance(value, dict) and isinstance(result.get(key), dict)
-        result[key] = merged(result[key], value) if both_mappings else value
-    return result

@@ -15,6 +15,7 @@ COMMAND = [sys.executable, "-m", "conformance"]
 
 
 def command(*arguments, **options):
+    options.setdefault("stdin", subprocess.DEVNULL)  # at a terminal, `--reuse` would ask
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
 
 

@@ -1,20 +1,34 @@
-# The required results that GPU Operator v26.7.0 fails by its own bugs, on any deployment.
+# The required results that GPU Operator v26.7.0 fails by its own bugs, on any deployment, each with its failing step.
 format: 1
+target: gpu-operator
 waivers:
-  - {scenario: secret-retry, expires: &until 2027-12-31, reason: &secret "Upstream bug NVIDIA/gpu-operator#3208"}
-  - {scenario: secret-status/ready, expires: *until, reason: *secret}
-  - {scenario: secret-deleted, expires: *until, reason: *secret}
+  - scenario: secret-retry
+    step: the driver's DaemonSet takes its environment from the Secret driver-env
+    expires: &until 2027-12-31
+    reason: &secret "Upstream bug NVIDIA/gpu-operator#3208"
+  - {scenario: secret-status/ready, step: &stale "NVIDIADriver is notReady, with Ready=False and Error=True", expires: *until, reason: *secret}
+  - {scenario: secret-deleted, step: *stale, expires: *until, reason: *secret}
   - {scenario: invariant/status-truth/nvidiadriver-ready-despite-reconcile-failed, expires: *until, reason: *secret}
-  - {scenario: live-missing-secret, expires: *until, reason: *secret}
-  - {scenario: port-collision, expires: *until, reason: &ports "Upstream bug NVIDIA/gpu-operator#2979"}
-  - {scenario: metrics-port-collision, expires: *until, reason: *ports}
+  - {scenario: live-missing-secret, step: it no longer misses the Secret, expires: *until, reason: *secret}
+  - scenario: port-collision
+    step: &refusal GPUCluster reports ReconcileFailed naming *
+    expires: *until
+    reason: &ports "Upstream bug NVIDIA/gpu-operator#2979"
+  - {scenario: metrics-port-collision, step: *refusal, expires: *until, reason: *ports}
   - {scenario: invariant/no-collisions/port-compute-domains-gpus, expires: *until, reason: *ports}
   - {scenario: invariant/no-collisions/port-compute-domains, expires: *until, reason: *ports}
   - {scenario: invariant/no-collisions/port-gpus, expires: *until, reason: *ports}
-  - {scenario: live-port-collision, expires: *until, reason: *ports}
-  - {scenario: dcgm-init-gate, expires: *until, reason: &dcgm "Upstream bug NVIDIA/gpu-operator#2854"}
-  - {scenario: dcgm-hostengine-restart, expires: *until, reason: *dcgm}
+  - scenario: live-port-collision
+    step: [*refusal, "throughout: the DaemonSet of the DRA plugin is untouched"]
+    expires: *until
+    reason: *ports
+  - scenario: dcgm-init-gate
+    step: "throughout: no new pod of the hostengine starts, and no new pod of the exporter starts"
+    expires: *until
+    reason: &dcgm "Upstream bug NVIDIA/gpu-operator#2854"
+  - {scenario: dcgm-hostengine-restart, step: the hostengine is restarted, expires: *until, reason: *dcgm}
   - scenario: spec-arrives/nvidia-driver-all-secrets
+    step: NVIDIADriver is accepted
     expires: *until
     reason: "Upstream bug: pull secrets for GDRCopy make the driver's manifest invalid"
   - scenario: invariant/no-forbidden/list-cronjobs

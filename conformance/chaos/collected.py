@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from chaoslib.experiment import run_experiment
 
-from conformance.chaos.experiments import read_experiment
+from conformance.chaos.experiments import read_experiment, settings_of
 from conformance.chaos.journal import judge
 from conformance.chaos.session import Session, activate
 from conformance.fixtures import Installation
@@ -19,10 +19,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def test_experiment(operator: Installation, file: Path) -> None:
-    session = Session(operator)
+    session, experiment = Session(operator), read_experiment(file)
+    operator.timeline.redactor.learn_values(settings_of(experiment))
     activate(session)
     try:
-        journal = run_experiment(read_experiment(file), {"runtime": {"rollbacks": {"strategy": "always"}}})
+        journal = run_experiment(experiment, {"runtime": {"rollbacks": {"strategy": "always"}}})
     finally:
         activate(None)
         session.heal()

@@ -28,8 +28,8 @@ def after_method_control(**_: object) -> None:
     current().is_in_method = False
 
 
-def after_activity_control(state: dict[str, Any], **_: object) -> None:
-    if current().is_in_method and (problem := method_problem(state)):
+def after_activity_control(state: dict[str, Any], configuration: Any = None, secrets: Any = None, **_: object) -> None:
+    if current().is_in_method and (problem := method_problem(state, configuration, secrets)):
         raise InterruptExecution(problem)
 
 

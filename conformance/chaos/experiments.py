@@ -38,7 +38,22 @@ def read_experiment(file: Path) -> dict[str, Any]:
         raise UsageError(f"{file} is no valid experiment ({error}); correct it") from error
     if not (experiment.get("steady-state-hypothesis", {}).get("probes") and experiment["method"]):
         raise UsageError(f"{file} could never fail; give it a method, and a steady-state-hypothesis with probes")
+    if experiment.get("dry"):
+        raise UsageError(f"{file} would only be pretended; remove `dry`")
     return experiment
+
+
+def settings_of(experiment: dict[str, Any]) -> dict[str, Any]:
+    """Where it may hold credentials: its secrets and configuration, wherever they come from, and HTTP headers."""
+    from chaoslib.configuration import load_configuration
+    from chaoslib.secret import load_secrets
+
+    configuration = load_configuration(experiment.get("configuration") or {})
+    secrets = load_secrets(experiment.get("secrets") or {}, configuration)
+    probes = experiment["steady-state-hypothesis"]["probes"]
+    activities = [*probes, *experiment["method"], *(experiment.get("rollbacks") or [])]
+    headers = [activity.get("provider", {}).get("headers") for activity in activities]
+    return {"secrets": secrets, "configuration": configuration, "headers": headers}
 
 
 def setup_of(experiment: dict[str, Any]) -> Setup:

@@ -23,10 +23,12 @@ def up(parsed: Namespace) -> int:
     settings = Settings.of(layers_of(parsed))
     reserve()
     require_vacancy()
-    with prepare(settings) as prepared:
+    with prepare(settings) as prepared, settings.masking_errors():
         setup = min(setups, key=lambda each: (bool(prepared.missing_features(each)), not each.gets_ready))
         if reason := prepared.missing_features(setup) or prepared.missing_means(setup):
             raise UsageError(f"{reason} Name a scenario with another setup.")
+        prepared.require_mocked(setup)
+        prepared.announce_overrides([setup])
         announce(f"starting a cluster ({prepared.provider.name}) and installing {prepared.target.name}")
         rig = Rig(prepared)
         try:

@@ -5,8 +5,10 @@ import io
 import os
 import signal
 import sys
+import traceback
 from argparse import ArgumentParser
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
@@ -41,15 +43,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         parsed = _parser().parse_args(arguments)
         module, _, function = parsed.command.partition(".")  # imported late, so that `list` and --help are quick
-        return int(getattr(importlib.import_module(f"conformance.cli.{module}"), function)(parsed))
+        status = int(getattr(importlib.import_module(f"conformance.cli.{module}"), function)(parsed))
+        sys.stdout.flush()  # a full disk shows here, where it can still be explained
+        return status
     except (UsageError, Inconclusive) as error:
-        print("gpu-conformance:", printable(Redactor().text(str(error))).replace("\n", " "), file=sys.stderr)
+        _complain(str(error))
         return EXIT_USAGE if isinstance(error, UsageError) else EXIT_INCOMPLETE
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:  # as in `list | head`; Python would fail again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        _complain(f"{error}; check the path, its permissions and the free space")
+        return EXIT_USAGE
+    except Exception as error:  # Python's own exit status for it would say that the target failed
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        _complain(f"the suite broke: {error!r:.500} at {place.filename}:{place.lineno}; please report that")
+        return EXIT_USAGE
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):
+        print("gpu-conformance:", printable(Redactor().text(message)).replace("\n", " "), file=sys.stderr)
 
 
 def _parser() -> ArgumentParser:
@@ -98,7 +114,8 @@ def _parser() -> ArgumentParser:
     report = command("report", "results.report", purpose, (replace(OUT, help="where to"), *GATE_OPTIONS))
     report.add_argument("folders", nargs="+", metavar="DIR", help="the --out folder of a run")
 
-    compare = command("compare", "results.compare", "show what broke, what was fixed and what no longer ran")
+    purpose = "show what broke, what was fixed and what no longer ran, and gate B with A as its baseline"
+    compare = command("compare", "results.compare", purpose, (each for each in GATE_OPTIONS if each.name != "baseline"))
     compare.add_argument("earlier", metavar="A", help="a results.json, or its folder")
     compare.add_argument("later", metavar="B", help="a later one")
     compare.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -18,7 +19,8 @@ _PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin
 _BROKEN = (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-def run_pytest(prepared: Basis, workers: int) -> None:
+def run_pytest(prepared: Basis, workers: int, gated: Callable[[Result], Result] = lambda result: result) -> None:
+    """`gated` says what the gate will make of a result, for the lines of progress."""
     cases, package = prepared.selected or (), Path(conformance.__file__).parent
     print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {prepared.settings.source.name}", flush=True)
     # The user's own pytest settings and plugins must not change a verdict.
@@ -32,7 +34,7 @@ def run_pytest(prepared: Basis, workers: int) -> None:
         # Even one worker is a process of its own, so that its death leaves someone to write the report.
         *(f"--numprocesses={workers}", "--dist=loadgroup", f"--maxfail={int(prepared.keeps_failure)}"),
     ]
-    driver = _Driver(prepared)
+    driver = _Driver(prepared, gated)
     with redirect_stdout(io.StringIO()) as own_output:
         status = pytest.main(arguments, plugins=[driver])
     if status in _BROKEN:
@@ -40,8 +42,8 @@ def run_pytest(prepared: Basis, workers: int) -> None:
 
 
 class _Driver:
-    def __init__(self, prepared: Basis) -> None:
-        self._prepared, self._done, self._terminal = prepared, 0, sys.stdout
+    def __init__(self, prepared: Basis, gated: Callable[[Result], Result]) -> None:
+        self._prepared, self._gated, self._done, self._terminal = prepared, gated, 0, sys.stdout
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
@@ -54,9 +56,8 @@ class _Driver:
         for name, saved in report.user_properties:
             if name == "gpu-conformance" and isinstance(saved, dict):
                 self._done += 1
-                self._show(
-                    f"[{self._done:>2}/{len(self._prepared.selected or ())}] {verdict_line(Result.parse(saved))}"
-                )
+                line = verdict_line(self._gated(Result.parse(saved)))
+                self._show(f"[{self._done:>2}/{len(self._prepared.selected or ())}] {line}")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -15,20 +15,22 @@ from pathlib import Path
 from conformance.cli.catalog import profiles_of, select, shard_of
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
-from conformance.cli.results import conclude, gate_of
+from conformance.cli.results import gate_of
 from conformance.errors import UsageError
 from conformance.fixtures.basis import Basis, describe_run, pending_results
 from conformance.fixtures.existing import adopt
+from conformance.fixtures.gating import judged_today
 from conformance.fixtures.kept import Kept, require_vacancy, reserve
 from conformance.fixtures.options import EXISTING, Layer, combined, count
 from conformance.fixtures.preparation import prepare
 from conformance.fixtures.settings import Settings, layers_of
 from conformance.reporting.allure_page import allure_program
-from conformance.reporting.allure_results import write_allure_results
 from conformance.reporting.bundle import require_writable, standing_lines, write_bundle
-from conformance.reporting.merging import copy_evidence, merged_rounds
-from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, Run, printable
+from conformance.reporting.merging import gathered
+from conformance.reporting.publish import publish
+from conformance.reporting.results import EXIT_INCOMPLETE, Run, gate_line, printable
 from conformance.reporting.run_folder import RunFolder, parse_shard
+from conformance.reporting.terminal import summary
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MAX_WORKERS, _MAX_ROUNDS = 64, 100
@@ -38,39 +40,52 @@ def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
     if settings.options.get("dry-run"):
         return _dry_run(settings)
-    options, gate = settings.options, gate_of(settings.options)
-    selected = select(options.get("scenarios", []), options.get("profile"))
+    options, folder = settings.options, RunFolder(settings.out)
+    gate, selected = gate_of(options, folder), select(options.get("scenarios", []), options.get("profile"))
     cases = shard_of(selected, *parse_shard(options["shard"])) if "shard" in options else selected
     workers, rounds = count(options, "workers", _MAX_WORKERS), count(options, "repeat", _MAX_ROUNDS)
-    _check_bundle(options)
-    folder, interrupts, finished = RunFolder(settings.out), _Interrupts(), []
+    _check_bundle(options, folder)
+    if not settings.source.is_installed:
+        gate.require_same_target(describe_run(settings, None)[0])
+    interrupts = _Interrupts()
     prepared: Basis | None = None
-    parts = [RunFolder(folder.rounds / str(number)) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
+    parts = [folder.round(number) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
         with interrupts.allowed():
-            basis = adopt(settings) if settings.source.is_installed else prepare(settings, reused)
+            basis = adopt(settings) if settings.source.is_installed else prepare(settings, reused, cases)
             prepared = resources.enter_context(basis)
             settings = prepared.settings
             allure_program()
+        target, environment = describe_run(settings, prepared)
+        gate = gate if prepared else replace(gate, baseline=None)  # interrupted before the target was known
+        gate.require_same_target(target)
         shard = (options["shard"], {case.id: case.level for case in selected}) if "shard" in options else ("", {})
         for each in dict.fromkeys([folder, *parts]):
-            each.begin(*describe_run(settings, prepared), *shard)
+            each.begin(target, environment, *shard)
             each.expect(pending_results(cases, settings))
         for number, part in enumerate(parts, start=1):
             if prepared and cases and not interrupts.seen:
                 seed = f"{options['shuffle']} {number}" if "shuffle" in options else ""
                 own = replace(prepared, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
                 with interrupts.allowed():
-                    run_pytest(replace(own, keeps_failure=parsed.keep), min(workers, len(cases)))
-            finished.append(part.gather())
-    judged, status = conclude(folder, _of_rounds(parts, finished, folder) if rounds > 1 else finished[0], gate)
+                    run_pytest(
+                        replace(own, keeps_failure=parsed.keep),
+                        min(workers, len(cases)),
+                        lambda result: judged_today(gate, Run(target, {}, [result])).results[0],
+                    )
+    judged = judged_today(gate, gathered(folder))
+    if interrupts.seen:
+        judged = replace(judged, gate=replace(judged.decision, status="interrupted"))
+    judged = publish(folder, judged)
+    print(*summary(judged, folder.page), sep="\n")
     if prepared and "bundle" in options:
         profiles = profiles_of(name.strip() for name in options["profile"].split(","))
         standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, _provenance(prepared))
-        print(f"Bundle: {options['bundle']}", *standing_lines(standings), sep="\n")
+        print(f"Bundle: {options['bundle']}", *standing_lines(standings, judged.has_mock_gpus), sep="\n")
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
-    return EXIT_INTERRUPTED if interrupts.seen else status
+    print(gate_line(judged))
+    return judged.decision.exit_status
 
 
 def _dry_run(settings: Settings) -> int:
@@ -91,23 +106,15 @@ def _dry_run(settings: Settings) -> int:
 def _provenance(basis: Basis) -> dict[str, object]:
     redactor = basis.settings.redactor
     command = shlex.join(["gpu-conformance", *map(redactor.text, sys.argv[1:])])
-    return {"suite_version": version("gpu-conformance"), "command": command, **redactor.data(basis.provenance())}
+    facts = redactor.data(basis.provenance() | {"values": {}}) | {"values": basis.masked_values()}
+    return {"suite_version": version("gpu-conformance"), "command": command, **facts}
 
 
-def _check_bundle(options: Layer) -> None:
+def _check_bundle(options: Layer, folder: RunFolder) -> None:
     if "bundle" in options:
         if "profile" not in options or options.keys() & {"shard", "repeat"}:
             raise UsageError("a bundle is about whole profiles; add --profile, and leave out --shard and --repeat")
-        require_writable(Path(options["bundle"]))
-
-
-def _of_rounds(parts: list[RunFolder], runs: list[Run], folder: RunFolder) -> Run:
-    for part, its_run in zip(parts, runs, strict=True):
-        write_allure_results(its_run, part)
-        part.finish()
-    merged = merged_rounds(runs)
-    copy_evidence(merged, parts, runs, folder)
-    return merged
+        require_writable(Path(options["bundle"]), folder)
 
 
 def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:

@@ -24,6 +24,7 @@ from conformance.reporting.results import (
     printable,
 )
 from conformance.reporting.run_folder import MAX_RESULTS_BYTES, parse_run, timeline_name
+from conformance.timeline.record import FORMAT as TIMELINE_FORMAT
 
 _PURPOSE = "gpu-conformance"  # ssh-keygen's namespace
 
@@ -35,8 +36,8 @@ def verify(parsed: Namespace) -> int:
     check_archive(file)
     try:
         manifest, run, invariants = _contents(file)
-        recorded = {each.id: each for each in run.results}
-        new = [each for each in invariants if each.verdict == "failed" and each.id not in recorded]
+        recorded = {(each.id, each.level) for each in run.results if each.verdict == "failed"}
+        new = [each for each in invariants if each.verdict == "failed" and (each.id, each.level) not in recorded]
         unproven = [each for each in invariants if each.verdict == "inconclusive"]
         standings = _standings(file, manifest, run, replace(run, results=[*run.results, *new, *unproven]))
         facts = [f"{sort.capitalize()}: {', '.join(manifest[sort]) or 'nothing'}" for sort in ("real", "mocked")]
@@ -45,7 +46,9 @@ def verify(parsed: Namespace) -> int:
         raise UsageError(f"{file} is refused: its content is malformed ({error!r:.200})") from error
     lines = [f"Target: {run.title}", *facts, "Checksums: all match", f"Signature: {signed}"]
     lines += [f"Invariants, judged again: {', '.join(each.id for each in new) or 'no further offence'}"]
-    print(*map(printable, lines), *standing_lines(standings), sep="\n")
+    print(
+        *map(printable, lines), *standing_lines(standings, run.has_mock_gpus or "GPUs" in manifest["mocked"]), sep="\n"
+    )
     statuses = {each.status for each in standings.values()}
     return EXIT_FAILED if "failed" in statuses else EXIT_PASSED if statuses == {"conformant"} else EXIT_INCOMPLETE
 
@@ -60,15 +63,18 @@ def _contents(file: Path) -> tuple[dict[str, Any], Run, list[Result]]:
     with members_of(file) as members:
         for name, content in members:
             if case := cases.pop(name, None):
-                judged += judge_invariants(_entries(content), case)
+                judged += judge_invariants(_entries(content, f"{name} of {file}"), case)
     for name, case in cases.items():
         if case.verdict == "passed":
             raise UsageError(f"{file} is refused: {case.id} passed, but {name} is missing")
     return manifest, run, merged_invariants(judged)
 
 
-def _entries(timeline: IO[bytes]) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in timeline if line.endswith(b"\n")]
+def _entries(timeline: IO[bytes], name: str) -> list[dict[str, Any]]:
+    entries = [json.loads(line) for line in timeline if line.endswith(b"\n")]
+    for unknown in {str(entry["format"]) for entry in entries if "format" in entry} - {str(TIMELINE_FORMAT)}:
+        raise UsageError(f"{name} has format {unknown:.20}; upgrade gpu-conformance to read it")
+    return entries
 
 
 def _standings(file: Path, manifest: dict[str, Any], run: Run, judged_again: Run) -> dict[str, Standing]:
@@ -77,7 +83,10 @@ def _standings(file: Path, manifest: dict[str, Any], run: Run, judged_again: Run
     for name, claim in manifest["profiles"].items():
         if (status := standing_of(run, claim["cases"]).status) != claim["status"]:
             raise UsageError(f"{file} is refused: it calls {name} {claim['status']}, but its results say {status}")
-        standings[name] = standing_of(judged_again, claim["cases"] | profiles_of([name]).get(name, {}))
+        known = profiles_of([name]).get(name, {})
+        standings[name] = standing = standing_of(judged_again, claim["cases"] | known)
+        if not known and standing.status != "failed":
+            standings[name] = Standing("partial", ["this release has no such profile", *standing.reasons])
     return standings
 
 

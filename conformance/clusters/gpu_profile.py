@@ -81,7 +81,10 @@ class GpuProfile:
         return devices
 
     def _overrides(self, index: int) -> dict[str, Any]:
-        return next((device for at, device in enumerate(self._devices()) if device.get("index", at) == index), {})
+        found = [device for at, device in enumerate(self._devices()) if self._number(device, "index", at) == index]
+        if found[1:]:
+            raise UsageError(f"{self.source}: two devices have the index {index}; give each its own")
+        return found[0] if found else {}
 
     def _gpu(self, node: str, index: int) -> dict[str, Any]:
         defaults = self.content.get("device_defaults")

@@ -102,6 +102,12 @@ def digest_of(content: bytes | Path) -> str:
         return "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def folder_digest(folder: Path) -> str:
+    """Of what `sha256sum` prints for its files, in the order of their paths."""
+    files = sorted((str(file.relative_to(folder)), file) for file in folder.rglob("*") if file.is_file())
+    return digest_of("".join(f"{digest_of(file).partition(':')[2]}  {name}\n" for name, file in files).encode())
+
+
 def add_bytes(archive: tarfile.TarFile, name: str, content: bytes, mode: int = 0o644) -> None:
     entry = tarfile.TarInfo(name)
     entry.size, entry.mode = len(content), mode

@@ -6,43 +6,51 @@ that never ran or killed its worker, and its tracebacks and captured output are 
 
 import html
 import json
-import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from conformance.reporting import own_files
 from conformance.reporting.lanes import chart_of, read_timeline
+from conformance.reporting.own_files import PICTURE, TIMELINE
 from conformance.reporting.picture import draw
-from conformance.reporting.results import Result, Run, printable, upstream_url
-from conformance.reporting.run_folder import TIMELINE, RunFolder
+from conformance.reporting.results import Result, Run, gate_line, printable, upstream_url, with_shortfalls
+from conformance.reporting.run_folder import RunFolder
 
 CASE_LABEL = "scenario"
-_STATUSES = {"passed": "passed", "failed": "failed", "inconclusive": "broken"}
+# By standing, Allure's status and the group. Only what gates is red or yellow, and the numbers put it first.
+_LOOKS = {
+    "failed": ("failed", "1. Failed: the target is wrong"),
+    "incomplete": ("broken", "2. Without a verdict: the gate needs one"),
+    "advisory": ("unknown", "3. Advisory failures"),
+    "waived": ("skipped", "4. Waived failures"),
+    "known": ("skipped", "5. Failures known from the baseline"),
+    "inconclusive": ("skipped", "6. Advisory, without a verdict"),
+    "skipped": ("skipped", "6. Advisory, without a verdict"),
+    "passed": ("passed", "7. Passed"),
+    "not-applicable": ("skipped", "8. Not applicable"),
+}
 _SELF_CHECK = "Self-check: this result is about the suite's own operator or stand-ins, not about NVIDIA's software."
 Document = dict[str, Any]
 
 
 def write_allure_results(run: Run, folder: RunFolder) -> None:
-    steps = _steps_by_case(folder.allure_results) | _steps_by_case(folder.raw_allure_results)
-    shutil.rmtree(folder.allure_results, ignore_errors=True)
-    folder.allure_results.mkdir()
-    attachments = cache(lambda case_id: list(_attachments(case_id, folder)))
-    for result in run.results:
+    earlier = own_files.allure_results_in(folder.allure_results)
+    steps = _steps_by_case(earlier) | _steps_by_case(list(folder.raw_allure_results.glob("*")))
+    own_files.remove(earlier, below=folder.allure_results)
+    folder.allure_results.mkdir(exist_ok=True)
+    evidence = lru_cache(maxsize=1)(lambda case_id: dict(_evidence(case_id, folder)))
+    for result in with_shortfalls(run):
         document = _document(result) | {"steps": steps.get(result.id, [])}
-        document["attachments"] = attachments(result.seen_in or result.id) if result.started else []
+        texts = evidence(result.seen_in or result.id) if result.started and not result.is_part else {}
+        document["attachments"] = [_attached(result, name, text, folder) for name, text in texts.items()]
         (folder.allure_results / result_file(result.id)).write_text(json.dumps(document))
-    facts = {f"target.{name}": value for name, value in run.target.items()} | run.environment | {"notes": run.notes}
-    lines = [
-        f"{name}={', '.join(map(str, value)) if isinstance(value, list) else value}"
-        for name, value in facts.items()
-        if value not in ("", [])
-    ]
-    (folder.allure_results / "environment.properties").write_text(
-        "".join(" ".join(line.split()) + "\n" for line in lines)
-    )
+    facts = {"gate": gate_line(run), "target": run.target, **run.environment, "notes": run.notes}
+    lines = (" ".join(printable(line).split()) + "\n" for line in _properties(facts))
+    (folder.allure_results / "environment.properties").write_text("".join(lines), encoding="utf-8")
 
 
 def result_file(result_id: str) -> str:
@@ -52,8 +60,9 @@ def result_file(result_id: str) -> str:
 def _document(result: Result) -> Document:
     labels = {CASE_LABEL: result.id, "suite": result.id.partition("/")[0], "tag": result.level}
     labels["severity"] = "critical" if result.level == "required" else "minor"
-    labels |= {"parentSuite": "waived" if result.is_waived else "failed in the baseline too"} if result.excused else {}
+    status, labels["parentSuite"] = _LOOKS[result.standing]
     paragraphs = [result.claim, _SELF_CHECK if result.self_check else ""]
+    paragraphs += [f"The evidence is attached to {result.seen_in}."] * result.is_part
     description = "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
     description += f"<p>Repeat with: <code>{html.escape(result.command)}</code></p>"
     url = upstream_url(result.upstream)
@@ -64,7 +73,7 @@ def _document(result: Result) -> Document:
         "testCaseId": result.id,
         "name": result.id,
         "fullName": result.id,
-        "status": _STATUSES.get(result.verdict, "skipped"),
+        "status": status,
         "statusDetails": {"message": printable(result.explanation)} if result.explanation else {},
         "descriptionHtml": description,
         "labels": [{"name": name, "value": value} for name, value in labels.items()],
@@ -73,26 +82,34 @@ def _document(result: Result) -> Document:
     }
 
 
-def _attachments(case_id: str, folder: RunFolder) -> Iterator[Document]:
-    def attach(name: str, text: str, media: str = "text/plain", suffix: str = "txt") -> Document:
-        source = f"{_identifier(f'{case_id}/{name}')}-attachment.{suffix}"
-        (folder.allure_results / source).write_text(text, encoding="utf-8")
-        return {"name": name, "source": source, "type": media}
-
-    evidence = folder.evidence(case_id)
-    if (evidence / TIMELINE).exists() and (entries := read_timeline(evidence / TIMELINE)):
-        picture = draw(chart_of(entries))
-        (evidence / "timeline.svg").write_text(picture, encoding="utf-8")
-        yield attach("Timeline", picture, "image/svg+xml", "svg")
-    for pattern in ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log"):
-        for file in sorted(evidence.glob(pattern)):
-            if not file.is_symlink():
-                yield attach(str(file.relative_to(evidence)), printable(file.read_text("utf-8", errors="replace")))
+def _properties(facts: Mapping[str, Any], above: str = "") -> Iterator[str]:
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            yield from _properties(value, f"{above}{name}.")
+        elif value not in ("", []):
+            yield f"{above}{name}={', '.join(map(str, value)) if isinstance(value, list) else value}"
 
 
-def _steps_by_case(folder: Path) -> dict[str, list[Document]]:
-    tests = list(_documents(folder, "*-result.json"))
-    fixtures = list(_documents(folder, "*-container.json"))
+def _attached(result: Result, name: str, text: str, folder: RunFolder) -> Document:
+    """Each result gets a file of its own, because Allure gives a shared one to only one of them."""
+    media, suffix = ("image/svg+xml", "svg") if name == "Timeline" else ("text/plain", "txt")
+    source = f"{_identifier(f'{result.id}/{name}')}-attachment.{suffix}"
+    (folder.allure_results / source).write_text(text, encoding="utf-8")
+    return {"name": name, "source": source, "type": media}
+
+
+def _evidence(case_id: str, folder: RunFolder) -> Iterator[tuple[str, str]]:
+    for name, file in folder.evidence_of(case_id).items():
+        if str(name) == TIMELINE and (entries := read_timeline(file)):
+            picture = draw(chart_of(entries))
+            file.with_name(PICTURE).write_text(picture, encoding="utf-8")
+            yield "Timeline", picture
+        elif str(name) not in (TIMELINE, PICTURE) and (text := file.read_text("utf-8", errors="replace")):
+            yield str(name), printable(text)
+
+
+def _steps_by_case(files: list[Path]) -> dict[str, list[Document]]:
+    tests, fixtures = list(_documents(files, "-result.json")), list(_documents(files, "-container.json"))
     steps = {}
     for test in tests:
         own = [each for each in fixtures if test.get("uuid") in each.get("children", [])]
@@ -108,8 +125,8 @@ def _bare(step: Document) -> Document:
     return kept | {"steps": [_bare(inner) for inner in step.get("steps", [])]}
 
 
-def _documents(folder: Path, pattern: str) -> Iterator[Document]:
-    for file in folder.glob(pattern):
+def _documents(files: list[Path], ending: str) -> Iterator[Document]:
+    for file in (file for file in files if file.name.endswith(ending)):
         with suppress(ValueError):  # its writer died
             yield json.loads(file.read_bytes())
 

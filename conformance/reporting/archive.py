@@ -5,6 +5,7 @@ import hashlib
 import io
 import re
 import tarfile
+import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,14 +22,15 @@ _MAX_HEADER = MIB
 
 
 def write_archive(file: Path, members: Mapping[str, Path | bytes]) -> None:
-    draft, sums = file.with_name(f".{file.name}.new"), []
-    with tarfile.open(draft, "w:gz", compresslevel=6) as archive:
-        for name, source in members.items():
-            content = source.read_bytes() if isinstance(source, Path) else source
-            sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
-            _add(archive, name, content)
-        _add(archive, CHECKSUMS, "".join(sums).encode())
-    draft.replace(file)
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
+        draft, sums = Path(scratch, file.name), []
+        with tarfile.open(draft, "w:gz", compresslevel=6) as archive:
+            for name, source in members.items():
+                content = source.read_bytes() if isinstance(source, Path) else source
+                sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
+                _add(archive, name, content)
+            _add(archive, CHECKSUMS, "".join(sums).encode())
+        draft.replace(file)
 
 
 def check_size(file: Path) -> None:

@@ -21,7 +21,9 @@ def standing_of(run: Run, cases: Mapping[str, Level]) -> Standing:
         return Standing("failed", [f"{name} failed" for name in failed])
     present = {each.id for each in own}
     reasons = [f"{name} did not run" for name, level in cases.items() if level == "required" and name not in present]
-    reasons += [f"{each.id} is {'waived' if each.is_waived else each.verdict}" for each in _unproven(required)]
+    reasons += [
+        f"{each.id} is {'waived' if each.verdict == 'failed' else each.verdict}" for each in _unproven(required)
+    ]
     if run.target.get("self_check") or any(each.self_check and each.verdict == "passed" for each in required):
         reasons.append("it is a self-check")
     if not any(each.is_case and each.verdict == "passed" for each in own):

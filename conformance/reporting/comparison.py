@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
-from conformance.reporting.results import Result, Run, printable
+from conformance.failing_steps import fits, without_occurrence
+from conformance.reporting.results import Result, Run, gate_line, printable
 
 _JUDGED = ("passed", "failed")
 
@@ -16,45 +17,82 @@ class Comparison:
     fixed: list[Result]  # as in the earlier run
     no_longer_ran: list[Result]  # likewise
     still_failing: list[Result]
+    waived: list[Result]
+    without_verdict: list[Result]  # those of the later run that gate
 
     @classmethod
     def of(cls, earlier: Sequence[Result], later: Sequence[Result]) -> "Comparison":
-        failed_before = {each.id for each in earlier if each.verdict == "failed"}
-        failing = [each for each in later if each.verdict == "failed"]
-        judged = {each.id for each in later if each.verdict in _JUDGED}
-        judged |= {each.id.rpartition("/")[0] for each in failing if each.is_invariant}
-        gone = [each for each in earlier if each.verdict == "failed" and each.id not in {one.id for one in failing}]
+        known = failed_before(earlier, later)
+        failing = {result.id: result for result in later if result.verdict == "failed"}
+        # A case that fails at a new step may never have got to where it offended before.
+        judged = {result.id for result in later if result.verdict == "passed"} | known
+        judged |= {result.id.rpartition("/")[0] for result in failing.values() if result.is_invariant}
+        judged -= {result.id for result in later if result.verdict not in _JUDGED}
+        gone = [result for result in earlier if result.verdict == "failed" and result.id not in failing]
+        new = [result for result in failing.values() if result.id not in known]
         return cls(
-            broke=[each for each in failing if each.id not in failed_before],
-            fixed=[each for each in gone if _was_judged_again(each, judged)],
-            no_longer_ran=[
-                each for each in earlier if each.verdict in _JUDGED and each.is_case and each.id not in judged
-            ],
-            still_failing=[each for each in failing if each.id in failed_before],
+            broke=sorted((result for result in new if not result.is_waived), key=lambda result: not result.gates),
+            fixed=[result for result in gone if _was_judged_again(result, judged)],
+            no_longer_ran=no_longer_ran(earlier, later),
+            still_failing=[result for result in failing.values() if result.id in known],
+            waived=[result for result in new if result.is_waived],
+            without_verdict=[result for result in later if result.standing == "incomplete"],
         )
 
     def as_text(self, earlier: Run, later: Run) -> Iterator[str]:
         yield printable(f"From {earlier.title} to {later.title}")
         for heading, results, with_messages in self._sections():
             yield f"\n{heading}: {len(results)}"
-            for each in results:
-                yield f"  {each.id}{_level(each)}"
-                yield from [indent(printable(each.message), "      ")] if with_messages else []
+            for result in results:
+                yield f"  {result.id}{_level(result)}"
+                yield from [indent(printable(result.explanation), "      ")] if with_messages else []
+        yield f"\n{gate_line(later)}"
 
     def as_markdown(self, earlier: Run, later: Run) -> Iterator[str]:
         yield f"## GPU conformance: {_code(earlier.title)} to {_code(later.title)}"
         for heading, results, with_messages in self._sections():
             yield f"\n### {heading}: {len(results)}" + "\n" * bool(results)
-            for each in results:
-                yield f"- `{each.id}`{_level(each)}" + (f": {_code(each.message)}" if with_messages else "")
+            for result in results:
+                yield f"- `{result.id}`{_level(result)}" + (f": {_code(result.explanation)}" if with_messages else "")
+        yield f"\n{_code(gate_line(later))}"
 
     def _sections(self) -> list[tuple[str, list[Result], bool]]:
         return [
             ("Broke", self.broke, True),
+            *([("Without a verdict", self.without_verdict, True)] if self.without_verdict else []),
             ("Fixed", self.fixed, False),
             ("No longer ran", self.no_longer_ran, False),
             ("Still failing", self.still_failing, False),
+            *([("New, but waived", self.waived, False)] if self.waived else []),
         ]
+
+
+def failed_before(earlier: Sequence[Result], later: Sequence[Result]) -> set[str]:
+    """The ids of the later failures that the earlier run had too: at the same step and level, and as often."""
+    failures = {result.id: result for result in earlier if result.verdict == "failed"}
+    failing = {result.id: result for result in later if result.verdict == "failed"}
+    same = {name for name, result in failing.items() if name in failures and _is_the_same(failures[name], result)}
+    return same - {name for name in same if failing[name].is_part and failing[name].seen_in in failing.keys() - same}
+
+
+def no_longer_ran(earlier: Sequence[Result], later: Sequence[Result]) -> list[Result]:
+    judged = {result.id for result in later if result.verdict in _JUDGED}
+    return [result for result in earlier if result.verdict in _JUDGED and result.is_case and result.id not in judged]
+
+
+def _is_the_same(earlier: Result, later: Result) -> bool:
+    (failures_then, rounds_then), (failures, rounds) = (
+        (result.rounds.get("failed", 1), sum(result.rounds.values()) or 1) for result in (earlier, later)
+    )
+    is_more_frequent = failures > failures_then and failures * rounds_then > failures_then * rounds
+    if is_more_frequent or (earlier.level, earlier.self_check) != (later.level, later.self_check):
+        return False
+    if not later.is_case:  # the id of a part or an offence says what is wrong
+        return True
+    known, steps = earlier.failing_steps, later.failing_steps
+    if not (earlier.steps and later.steps):  # a message does not say which of two equal waits it was
+        known, steps = list(map(without_occurrence, known)), list(map(without_occurrence, steps))
+    return all(any(fits(one, step) or fits(step, one) for one in known) for step in steps)
 
 
 def _was_judged_again(result: Result, judged: set[str]) -> bool:

@@ -1,17 +1,37 @@
 """One run from several: the shards of a matrix, or the rounds of `--repeat`."""
 
+import shlex
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.errors import UsageError
-from conformance.reporting.allure_results import result_file
-from conformance.reporting.results import Result, Run, merged_invariants
+from conformance.reporting.allure_results import result_file, write_allure_results
+from conformance.reporting.gate import as_recorded
+from conformance.reporting.own_files import PICTURE
+from conformance.reporting.results import WORST_FIRST, Result, Run, merged_invariants
 from conformance.reporting.run_folder import RunFolder
 
-_WORST_FIRST = ("failed", "inconclusive", "skipped", "passed", "not-applicable")
-_OF_THE_CLUSTER = ("suite_version", "provider", "kubernetes", "real_time", "gpus", "gpu_backend", "nodes")
+VALUES_DIGEST = "values_digest"
+_OF_THE_CLUSTER = (
+    *("suite_version", "provider", "kubernetes", "node_image", "architecture", "context", "real_time", "nodes"),
+    *("gpus", "gpu_profile_digest", "gpu_backend", "nvml_mock_digest"),
+)
+
+
+def gathered(folder: RunFolder) -> Run:
+    """All that a folder has so far, of one round or of several."""
+    rounds = folder.saved_rounds() if folder.is_unfinished else []
+    if not rounds:
+        return folder.gather()
+    runs = [part.gather() for part in rounds]
+    for part, run in zip(rounds, runs, strict=True):
+        write_allure_results(as_recorded(run), part)
+        part.finish()
+    merged = merged_rounds(runs)
+    copy_evidence(merged, rounds, runs, folder)
+    return merged
 
 
 def merged_shards(folders: Sequence[RunFolder], runs: Sequence[Run]) -> Run:
@@ -22,8 +42,8 @@ def merged_shards(folders: Sequence[RunFolder], runs: Sequence[Run]) -> Run:
             raise UsageError(f"{folder.path} is no shard; merge only runs with --shard, or use `compare`")
         if numbers.count(number) > 1:
             raise UsageError(f"the shard {run.shard} is given twice; leave one out")
-        for what, differs in _identity(run).items():
-            if differs != _identity(first)[what]:
+        for what, differs in _identity(run, runs).items():
+            if differs != _identity(first, runs)[what]:
                 raise UsageError(f"{folder.path} and {folders[0].path} differ in {what}; merge the shards of one run")
     count = int(first.shard.partition("/")[2])
     absent = ", ".join(f"{number}/{count}" for number in range(1, count + 1) if str(number) not in numbers)
@@ -35,18 +55,30 @@ def merged_shards(folders: Sequence[RunFolder], runs: Sequence[Run]) -> Run:
         if name not in ran
     ]
     others = [each for each in results if not each.is_invariant]
-    return replace(first, results=[*others, *lost, *_invariants(results)], shard="", notes=[])
+    overridden = sorted({path for run in runs for path in run.target.get("overridden_values", [])})
+    target = {key: value for key, value in first.target.items() if key != VALUES_DIGEST}
+    target |= {"overridden_values": overridden} if overridden else {}
+    return Run(target, first.environment, [*others, *lost, *_invariants(results)], selection=first.selection)
 
 
 def merged_rounds(runs: Sequence[Run]) -> Run:
-    """Each case gets its worst verdict, so that a second try hides nothing."""
-    results = [each for run in runs for each in run.results]
+    """Each case gets its worst verdict and every step at which it failed, so that a second try hides nothing."""
+    results = [result for run in runs for result in run.results]
+    by_id = defaultdict(list)
+    for result in results:
+        by_id[result.id].append(result)
+    worst = [min(same, key=lambda result: WORST_FIRST.index(result.verdict)) for same in by_id.values()]
     merged = []
-    for name in dict.fromkeys(each.id for each in results if not each.is_invariant):
-        same = [each for each in results if each.id == name]
-        worst = min(same, key=lambda each: _WORST_FIRST.index(each.verdict))
-        merged.append(replace(worst, rounds=dict(Counter(each.verdict for each in same))) if worst.is_case else worst)
-    return replace(runs[0], results=[*merged, *_invariants(results)])
+    for result in [*(result for result in worst if not result.is_invariant), *_invariants(results)]:
+        same = by_id[result.id]
+        rounds = Counter[str](each.verdict for each in same)
+        if result.seen_in:  # a part or an offence is absent from the rounds that did not show it
+            rounds["passed"] += len(runs) - len(same)
+        steps = [*dict.fromkeys(step for each in same for step in each.steps)]
+        merged.append(
+            replace(result, rounds=dict(+rounds), steps=steps) if result.is_case or result.seen_in else result
+        )
+    return replace(runs[0], results=merged, gate=None)
 
 
 def copy_evidence(merged: Run, folders: Sequence[RunFolder], runs: Sequence[Run], to: RunFolder) -> None:
@@ -58,9 +90,10 @@ def copy_evidence(merged: Run, folders: Sequence[RunFolder], runs: Sequence[Run]
             for folder, run in zip(folders, runs, strict=True)
             if any((each.id, each.started) == (case.id, case.started) for each in run.results)
         )
-        if source.has_evidence(case.id):
-            ignored = shutil.ignore_patterns("timeline.svg")
-            shutil.copytree(source.evidence(case.id), to.evidence(case.id), True, ignored, dirs_exist_ok=True)
+        for name, file in source.evidence_of(case.id).items():
+            if str(name) != PICTURE:
+                (to.evidence(case.id) / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, to.evidence(case.id) / name)
         if (steps := source.allure_results / result_file(case.id)).is_file():
             shutil.copy(steps, to.allure_results)
 
@@ -70,15 +103,35 @@ def _invariants(results: Sequence[Result]) -> list[Result]:
     return merged_invariants([replace(each, message=each.message.partition("\nIn: ")[0]) for each in invariants])
 
 
-def _identity(run: Run) -> dict[str, object]:
+def _identity(run: Run, runs: Sequence[Run]) -> dict[str, object]:
+    """Paths are left out, since each shard may have had a machine of its own."""
+    target = run.target
     images = {
         role: image.get("id")
-        for role, image in run.target.get("images", {}).items()
-        if image.get("source") != "assembled"
+        for role, image in target.get("images", {}).items()
+        if image.get("source") != "assembled" or "executables" not in target
     }
+    older = {key: value for key, value in target.get("upgrade_from", {}).items() if key in ("revision", "chart_digest")}
+    flags = next(filter(None, map(_flags, [run, *runs])), None) if VALUES_DIGEST not in target else None
     return {
-        "their target": (run.target.get("name"), run.target.get("revision"), run.target.get("defects"), images),
+        "their target": [target.get(key) for key in ("name", "revision", "defects", "stand_ins", "namespace")],
+        "their chart": (target.get("chart_digest"), older),
+        "their executables or images": (images, target.get("executables"), target.get("checkout_files")),
+        "their installation": target.get("running_images"),
+        "their chart values": target.get(VALUES_DIGEST),
+        "their deadlines": run.environment.get("deadlines"),
+        "their --set, --values or --deadline": flags,
         "their clusters": [run.environment.get(key) for key in _OF_THE_CLUSTER],
+        "their expected GPUs and nodes": run.environment.get("expected"),
         "their scenarios": run.selection,
         "their number of shards": run.shard.partition("/")[2],
+        "their number of rounds": run.environment.get("rounds"),
     }
+
+
+def _flags(run: Run) -> list[str]:
+    """A shard that was saved without its values and deadlines has them only in the commands that repeat its cases."""
+    command = next((result.command for result in run.results if result.command), "")
+    words = shlex.split(command)
+    flags = [word for word in words if word.startswith(("--set=", "--deadline="))]
+    return [*words[:1], *flags, *(word.rpartition("/")[2] for word in words if word.startswith("--values="))]

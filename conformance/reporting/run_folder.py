@@ -6,16 +6,18 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from conformance.errors import UsageError
-from conformance.reporting.results import Level, Result, Run, merged_invariants
+from conformance.reporting import own_files
+from conformance.reporting.own_files import TIMELINE
+from conformance.reporting.results import INVARIANT, Decision, Level, Result, Run, Status, merged_invariants
 
 FORMAT = 1
 MAX_RESULTS_BYTES = 20 * 1024 * 1024
-TIMELINE = "timeline.jsonl"
 _OURS = ("index.html", "junit.xml", "results.json", "allure-results", "scenarios", ".running", "rounds")
 _REMEDY = "give the --out folder of a run"
 
@@ -46,6 +48,10 @@ class RunFolder:
         """Enter the selected cases, so that each appears in the report however the run ends. The first call counts."""
         if not self._expected.exists():
             _write_json(self._expected, [asdict(result) for result in pending])
+            self._write_run(replace(self._read_run(), results=list(pending)))
+
+    def describe(self, target: dict[str, Any]) -> None:
+        self._write_run(replace(self._read_run(), target=target))
 
     def save(self, result: Result) -> None:
         _write_json(self._running / f"{_file_name(result.id)}.result", asdict(result))
@@ -54,34 +60,60 @@ class RunFolder:
         _write_json(self._running / f"{_file_name(case_id)}.{sort}", [asdict(result) for result in results])
 
     def started_at(self, case_id: str) -> float:
-        saved = self._saved(case_id)
-        return saved.started if saved else 0.0
+        saved = self._saved(case_id, "result")
+        return saved[0].started if saved else 0.0
 
     def evidence(self, case_id: str) -> Path:
         folder = self._scenarios / _file_name(case_id)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
+    def evidence_of(self, case_id: str) -> dict[Path, Path]:
+        """Its files, by their paths below its folder."""
+        folder = self._scenarios / _file_name(case_id)
+        return {file.relative_to(folder): file for file in own_files.evidence_in(folder)}
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self._expected.exists()
+
+    def round(self, number: int) -> "RunFolder":
+        return RunFolder(self.rounds / str(number))
+
+    def saved_rounds(self) -> list["RunFolder"]:
+        numbers = [int(file.parent.name) for file in self.rounds.glob("*/results.json") if file.parent.name.isdecimal()]
+        return [self.round(number) for number in sorted(numbers) if self.round(number)._has_a_run()]
+
     def gather(self) -> Run:
         """Bring results.json up to date with what workers saved, if anything, and return it."""
         run = self._read_run()
-        if self._expected.exists():
-            pending = map(Result.parse, json.loads(self._expected.read_text()))
+        if self.is_unfinished:
             results, invariants = list[Result](), list[Result]()
-            for result in pending:
-                results += [self._saved(result.id) or result, *self._further(result.id, "parts")]
-                invariants += self._further(result.id, "invariants")
+            for pending in self._pending(run):
+                case, parts = self._with_parts(pending)
+                results += [case, *parts]
+                invariants += self._invariants(case)
             run = replace(run, results=results + merged_invariants(invariants))
             self._write_run(run)
         return run
 
-    def has_evidence(self, case_id: str) -> bool:
-        return (self._scenarios / _file_name(case_id)).is_dir()
-
     def evidence_files(self) -> list[Path]:
         """All but what can be made again from these."""
-        files = [self._results, self.page, self.junit, *sorted(self._scenarios.rglob("*"))]
-        return [each for each in files if each.is_file() and not each.is_symlink()]
+        reports = [file for file in (self.page, self.junit) if own_files.is_own_report(file)]
+        return [
+            self._results,
+            *reports,
+            *(file for name in self._case_ids() for file in self.evidence_of(name).values()),
+        ]
+
+    def require_own_reports(self) -> None:
+        for file in (self.page, self.junit):
+            if os.path.lexists(file) and not own_files.is_own_report(file):
+                raise _in_the_way(file)
+
+    def would_overwrite(self, file: Path) -> bool:
+        """Whether a run may write that file, or delete it."""
+        return any(file.resolve().is_relative_to(self.path.resolve() / name) for name in _OURS)
 
     def settle(self, run: Run) -> None:
         """Make these the results, whatever workers saved."""
@@ -101,30 +133,69 @@ class RunFolder:
         except BlockingIOError as error:
             raise UsageError(f"another run is writing to {self.path}; wait for it, or choose another --out") from error
 
+    def _has_a_run(self) -> bool:
+        with suppress(UsageError):
+            return bool(self._read_run())
+        return False
+
     def _clear(self) -> None:
         present = [self.path / name for name in _OURS if os.path.lexists(self.path / name)]
-        if present:
-            try:
-                self._read_run()
-            except UsageError as error:
-                raise UsageError(
-                    f"{present[0]} is not from an earlier run and would be overwritten; choose another --out"
-                ) from error
-        for path in sorted(present, key=lambda path: path == self._results):  # the proof of ownership goes last
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        if not present:
+            return
+        if not self._has_a_run():
+            raise _in_the_way(present[0])
+        self.require_own_reports()
+        ours = self.evidence_files()
+        for file in {file for case in self._scenarios.glob("*") for file in own_files.evidence_in(case)} - set(ours):
+            raise _in_the_way(file)
+        for part in self.saved_rounds():
+            part._clear()
+            with suppress(OSError):  # unless they are empty
+                part.path.rmdir()
+                self.rounds.rmdir()
+        own_files.remove([*ours[1:], *own_files.allure_results_in(self.allure_results)], below=self.path)
+        for folder in [*(self._scenarios / _file_name(name) for name in self._case_ids()), self._scenarios]:
+            with suppress(OSError):  # unless it is empty
+                folder.rmdir()
+        self.finish()
+        self._results.unlink()  # the proof of ownership goes last
 
-    def _saved(self, case_id: str) -> Result | None:
-        file = self._running / f"{_file_name(case_id)}.result"
-        return Result.parse(json.loads(file.read_text())) if file.exists() else None
+    def _case_ids(self) -> list[str]:
+        run = self._read_run()
+        pending = self._pending(run) if self.is_unfinished else []
+        return [*dict.fromkeys(result.id for result in [*run.results, *pending] if result.is_case)]
 
-    def _further(self, case_id: str, sort: str) -> list[Result]:
+    def _pending(self, run: Run) -> list[Result]:
+        """results.json has them too, should a full disk have left the list empty."""
+        return _read_results(self._expected) or [result for result in run.results if result.is_case]
+
+    def _with_parts(self, pending: Result) -> tuple[Result, list[Result]]:
+        saved, parts = self._saved(pending.id, "result"), self._saved(pending.id, "parts")
+        if saved is None or parts is None:
+            return replace(
+                pending, verdict="inconclusive", message="Its saved verdict is damaged; is the disk full?"
+            ), []
+        return (saved[0] if saved else pending), parts
+
+    def _invariants(self, case: Result) -> list[Result]:
+        """A worker saves them after the verdict, once the faults are healed and the record is whole."""
+        is_saved = (self._running / f"{_file_name(case.id)}.invariants").exists()
+        saved = self._saved(case.id, "invariants")
+        if saved is not None and (is_saved or not (case.started and case.verdict in ("passed", "failed"))):
+            return saved
+        message = f"The invariants of {case.id} were not judged: the run ended first, or could not save them."
+        return [Result(f"{INVARIANT}/not-judged", case.level, "inconclusive", message, command=case.command)]
+
+    def _saved(self, case_id: str, sort: str) -> list[Result] | None:
+        """None if the file is damaged."""
         file = self._running / f"{_file_name(case_id)}.{sort}"
-        return list(map(Result.parse, json.loads(file.read_text()))) if file.exists() else []
+        return _read_results(file) if file.exists() else []
 
     def _write_run(self, run: Run) -> None:
         saved = asdict(run)
-        saved["scenarios"] = saved.pop("results")
-        _write_json(self._results, {"format": FORMAT, **saved})
+        gate, saved["scenarios"] = saved.pop("gate"), saved.pop("results")
+        derived = {"exit_status": run.gate.exit_status, "mock_gpus": run.has_mock_gpus} if run.gate else {}
+        _write_json(self._results, {"format": FORMAT, "gate": gate and gate | derived, **saved})
 
     def _read_run(self) -> Run:
         return read_run(self._results)
@@ -153,8 +224,9 @@ def parse_run(content: bytes, file: Path) -> Run:
         for name, level in selection.items():
             Result.parse({"id": name, "level": level, "verdict": "skipped"})
         results, notes = list(map(Result.parse, saved["scenarios"])), list(map(str, saved.get("notes", [])))
-        return Run({**saved["target"]}, {**saved["environment"]}, results, shard, selection, notes)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        gate = _parse_decision(saved["gate"]) if saved.get("gate") else None
+        return Run({**saved["target"]}, {**saved["environment"]}, results, shard, selection, notes, gate)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise UsageError(f"{file} is damaged or not ours ({error}); {_REMEDY}") from error
 
 
@@ -167,6 +239,23 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 def timeline_name(case_id: str) -> str:
     return f"scenarios/{_file_name(case_id)}/{TIMELINE}"
+
+
+def _parse_decision(saved: dict[str, Any]) -> Decision:
+    if saved["status"] not in get_args(Status):
+        raise ValueError(f"the gate has no status {saved['status']!r}")
+    return Decision(saved["status"], bool(saved["strict"]), list(map(str, saved["shortfalls"])))
+
+
+def _read_results(file: Path) -> list[Result] | None:
+    with suppress(ValueError, TypeError):
+        saved = json.loads(file.read_bytes())
+        return list(map(Result.parse, saved if isinstance(saved, list) else [saved]))
+    return None
+
+
+def _in_the_way(file: Path) -> UsageError:
+    return UsageError(f"{file} is not from an earlier run and would be overwritten; move it, or choose another --out")
 
 
 def _file_name(case_id: str) -> str:

@@ -4,27 +4,29 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
 
-from conformance.reporting.results import Result, Run, flakiness, printable, tally
+from conformance.reporting.results import Result, Run, by_urgency, flakiness, printable
 
 
 def verdict_line(result: Result) -> str:
-    level = " (advisory)" if result.level == "advisory" else ""
+    """Only a failure that gates says FAILED."""
+    level = " (advisory)" if result.level == "advisory" and result.standing != "advisory" else ""
     seconds = "" if result.is_invariant else f"  {result.seconds:.0f} s"
-    return f"{result.verdict.upper():<14} {result.id}{level}{seconds}"
+    return f"{result.word.upper():<14} {result.id}{level}{seconds}"
 
 
 def summary(run: Run, page: Path) -> Iterator[str]:
-    for result in run.results:
-        if result.seen_in and not result.is_invariant:
-            yield indent(printable(f"{result.id}: {result.explanation}"), "    ")
-        elif result.verdict != "passed":
-            yield ""
-            yield verdict_line(result)
-            yield indent(printable(result.explanation), "    ")
-            if result.started and result.verdict in ("failed", "inconclusive"):
-                yield f"    Repeat with: {printable(result.command)}"
+    """All but the last line, which is the gate's."""
+    ids = {result.id for result in run.results}
+    for result in by_urgency(run.results):
+        if result.verdict == "passed" or (result.is_part and result.seen_in in ids):
+            continue
+        yield ""
+        yield verdict_line(result)
+        yield indent(printable(result.explanation), "    ")
+        if result.started and result.verdict in ("failed", "inconclusive"):
+            yield f"    Repeat with: {printable(result.command)}"
+        for part in (part for part in run.results if part.is_part and part.seen_in == result.id):
+            yield indent(printable(f"{part.id}: {part.explanation}"), "    ")
     yield ""
     yield from map(printable, filter(None, [*run.notes, flakiness(run.results)]))
-    excused = sum(bool(result.excused) for result in run.results)
-    yield printable(f"{run.title}: {tally(run.results)}" + f"; {excused} waived or in the baseline" * bool(excused))
-    yield f"Report: {page}"
+    yield printable(f"Report: {page}")

@@ -15,6 +15,7 @@ from conformance.targets.setups import CLUSTER_POLICY, DRA, NVIDIA_DRIVER
 def test_installs_and_gets_ready(operator: Installation, timeline: Timeline) -> None:
     """Each custom resource, or the DRA driver's own chart, MUST install and become ready, with its operands
     really running."""
-    timeline.eventually(operator.is_working, timeline.deadlines.install, unless=operator.operator_crash_loops)
-    with operator.workload() as workload:
-        timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)
+    with operator.coming_up():
+        timeline.eventually(operator.is_working, timeline.deadlines.install, unless=operator.operator_crash_loops)
+        with operator.workload() as workload:
+            timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)

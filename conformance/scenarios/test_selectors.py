@@ -37,6 +37,7 @@ def test_selectors_keep_to_their_own_pods(timeline: Timeline) -> None:
 def test_selectors_survive_custom_labels(operator: Installation, timeline: Timeline) -> None:
     """With `selectorLabelsOverride` or custom labels, the target SHOULD still work and keep its selectors apart."""
     trouble = ~SELECTORS_ARE_DISJOINT | operator.operator_crash_loops | operator.has_a_workload_refused
-    timeline.eventually(operator.is_working, timeline.deadlines.install, unless=trouble)
+    with operator.coming_up():
+        timeline.eventually(operator.is_working, timeline.deadlines.install, unless=trouble)
     timeline.given(has_pods_labelled(OWN_LABEL))
     timeline.holds_now(SELECTORS_ARE_DISJOINT)

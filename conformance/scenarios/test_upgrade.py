@@ -3,6 +3,11 @@ from dataclasses import replace
 from conformance.fixtures import Installation, Timeline, scenario
 from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT
 from conformance.targets.setups import CLUSTER_POLICY, DRA
+from conformance.timeline.checks import Check
+
+
+def _is_spared(operator: Installation, runs: Check) -> Check:
+    return runs | ~operator.driver.operand.keeps_its_generation() if operator.setup.has_operator else runs
 
 
 @scenario(
@@ -21,7 +26,7 @@ def test_upgrade_succeeds_under_a_workload(operator: Installation, timeline: Tim
     timeline.given(operator.is_working, deadlines.install, unless=operator.operator_crash_loops)
     with operator.workload() as earlier:
         timeline.given(earlier.sees_its_gpus & earlier.is_running, deadlines.rollout)
-        with timeline.throughout(earlier.is_running | ~operator.driver.operand.keeps_its_generation()):
+        with timeline.throughout(_is_spared(operator, earlier.is_running)):
             operator.upgrade()
             timeline.eventually(DEPLOYMENTS_ARE_CURRENT, deadlines.rollout, operator.operator_crash_loops)
             timeline.reaches(~operator.is_working, deadlines.reaction)  # a new operator first waits for its lease

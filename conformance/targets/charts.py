@@ -13,6 +13,7 @@ from conformance.images.registries import download_error, mirrored
 from conformance.programs.cache import cached
 from conformance.programs.catalog import helm
 from conformance.targets.target import DRA_DRIVER, OPERATOR
+from conformance.targets.values import values_in
 from conformance.yaml_files import read_mapping
 
 PUBLISHED = {
@@ -48,7 +49,7 @@ def version_of(chart: Path) -> str:
 
 
 def own_image(chart: Path, role: str) -> str:
-    values, version = read_mapping(chart / "values.yaml"), read_mapping(chart / "Chart.yaml").get("appVersion")
+    values, version = values_in(chart / "values.yaml"), read_mapping(chart / "Chart.yaml").get("appVersion")
     if role == OPERATOR:
         image = values.get("operator") or {}
         name, tag = [image.get("repository"), image.get("image")], image.get("version") or version

@@ -7,7 +7,7 @@ from pathlib import Path
 from conformance.errors import UsageError
 from conformance.images.base import base_image
 from conformance.images.executables import program_files
-from conformance.images.oci import Image, layer
+from conformance.images.oci import Image, digest_of, folder_digest, layer
 from conformance.images.stand_ins import stand_in_image
 from conformance.programs.architecture import Architecture
 from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN
@@ -56,6 +56,12 @@ def operand_image(role: str, programs: list[Path], checkout: Path | None, archit
     """The stand-in's image, with real programs in the place of its own."""
     files = program_files(programs, architecture) | (_checked_out(role, checkout) if checkout and programs else {})
     return stand_in_image(role, reference_for(role), architecture, files)
+
+
+def digests_of_files(role: str, checkout: Path) -> dict[str, str]:
+    """Of what that role's image takes from the checkout, by its path there."""
+    sources = [Path(source) for source in _checked_out(role, checkout).values()]
+    return {str(path.relative_to(checkout)): (folder_digest if path.is_dir() else digest_of)(path) for path in sources}
 
 
 def revision_of(checkout: Path) -> str:

@@ -1,7 +1,8 @@
 """A target on a cluster, as one scenario sees it."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
@@ -17,6 +18,7 @@ from conformance.targets.driver import DRIVER_LABELS, NvidiaDriver
 from conformance.targets.fleet import Fleet
 from conformance.targets.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
 from conformance.targets.nodes import gpu_nodes, nodes_report
+from conformance.targets.obstacles import InstallationObstacles
 from conformance.targets.operand import Operand
 from conformance.targets.pod_status import (
     container_statuses,
@@ -25,9 +27,11 @@ from conformance.targets.pod_status import (
     name_of,
 )
 from conformance.targets.prerequisites import prepare_cluster
-from conformance.targets.resources import Resource
+from conformance.targets.resources import Resource, resources_in
 from conformance.targets.rollouts import ALL_PODS_ARE_READY
-from conformance.targets.setups import Setup
+from conformance.targets.setup_values import values_of
+from conformance.targets.setups import Feature, Setup
+from conformance.targets.site_values import suspect_values
 from conformance.targets.target import Target
 from conformance.targets.workloads import Workload
 from conformance.timeline.checks import Check, Finding
@@ -35,6 +39,7 @@ from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
 _CRASH_LOOP = 3
+_NAMED_VALUES = 12
 
 
 class Installation:
@@ -52,11 +57,29 @@ class Installation:
         self.hostengine = Hostengine("the hostengine", {"app": f"nvidia-dcgm{suffix}"}, cluster, timeline)
         self.exporter = Exporter("the exporter", {"app": f"nvidia-dcgm-exporter{suffix}"}, cluster, timeline)
         self.resources = [Resource(feature, cluster, timeline) for feature in setup.features]
+        timeline.obstacles = InstallationObstacles(cluster, timeline, setup, target)
+        if cluster.is_own:
+            self._explain_absences()
 
     @property
     def target(self) -> Target:
-        assert self._target, "an experiment under plain `chaos run` has no chart at hand"
+        if self._target is None:
+            raise LacksMeans("This needs the target's chart, which only `gpu-conformance run` on a new cluster has.")
         return self._target
+
+    @contextmanager
+    def coming_up(self) -> Iterator[None]:
+        """For waits until a new installation works. The user's values may ask for more than the mocks imitate."""
+        crash_loops = self.operator_crash_loops
+        try:
+            yield
+        except Violation as violation:
+            suspects = suspect_values(self.target, self.setup)
+            if not suspects or (self.setup.has_operator and crash_loops.look(self.timeline.state).holds):
+                raise
+            named = ", ".join(suspects[:_NAMED_VALUES]) + " and more" * bool(suspects[_NAMED_VALUES:])
+            doubt = f"The mocks may lack what your values of {named} need; run without them to judge the target."
+            raise Inconclusive(f"{doubt}\n{violation}") from violation
 
     def install(self) -> None:
         target = self.target
@@ -137,6 +160,32 @@ class Installation:
 
     def compute_domain(self) -> ComputeDomain:
         return ComputeDomain(self.cluster, self.timeline)
+
+    def _explain_absences(self) -> None:
+        """A scenario that asks about what its setup does not install has a slip, and the target is not to blame."""
+        setup = self.setup
+        for resource, feature, needed in (
+            (self.driver, Feature.NVIDIA_DRIVER, "NVIDIA_DRIVER"),
+            (self.dra, Feature.GPU_CLUSTER, "GPU_CLUSTER"),
+        ):
+            if feature not in setup.features:
+                resource.absence = f"The scenario's setup has no {feature.kind.name}; give it setup={needed}."
+        for operand, block, is_installed, remedy in (
+            (self.driver.operand, "driver", setup.has_operator and not setup.host_driver, "the operator's driver"),
+            (self.hostengine, "dcgm", setup.hostengine, "hostengine=True"),
+            (self.exporter, "dcgmExporter", setup.has_operator and not setup.lean, "the exporter"),
+            (self.device_plugin, "devicePlugin", not setup.uses_dra, "the device plugin on"),
+            (self.dra.plugins, "", setup.uses_dra, "DRA"),
+            (self.dra_controller, "", setup.uses_dra, "DRA"),
+        ):
+            if not is_installed or values_of(setup).get(block, {}).get("enabled") is False:
+                operand.absence = partial(self._absence, operand, block, remedy)
+
+    def _absence(self, operand: Operand, block: str, remedy: str, state: State) -> str:
+        """The scenario may have switched it on itself."""
+        if any((resource["spec"].get(block) or {}).get("enabled") for resource in resources_in(state)):
+            return ""
+        return f"The scenario's setup does not install {operand.title}; give it a setup with {remedy}."
 
     def wishes(self, state: State) -> dict[str, object]:
         """What users have asked of the operator. A scenario that leaves this changed cannot share its installation."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.clusters.cluster import Cluster
+from conformance.errors import Inconclusive
 from conformance.targets.pod_status import (
     all_statuses,
     container_statuses,
@@ -29,12 +30,16 @@ class Operand:
         self.title, self.cluster, self.timeline = title, cluster, timeline
         self.namespace = cluster.namespace
         self.labels, self._pod_count = labels, pod_count or len(cluster.nodes)
+        self.absence: Callable[[State], str] | None = None  # why the scenario cannot expect it to exist
 
     def daemon_sets(self, state: State) -> list[Object]:
-        return [each for each in state.ours(DAEMON_SET) if self._selects(each["spec"]["template"])]
+        return self._expected(
+            [each for each in state.ours(DAEMON_SET) if self._selects(each["spec"]["template"])], state
+        )
 
     def pods(self, state: State) -> list[Object]:
-        return [pod for pod in state.all(POD, self.namespace) if self._selects(pod) and not is_terminating(pod)]
+        pods = [pod for pod in state.all(POD, self.namespace) if self._selects(pod) and not is_terminating(pod)]
+        return self._expected(pods, state)
 
     @property
     def accounts(self) -> list[str]:
@@ -142,6 +147,13 @@ class Operand:
             return Finding(met, "; ".join(map(seen, pods)) or f"{self.title} has no pod")
 
         return Check(f"{self.title} {expected}", look)
+
+    def _expected(self, found: list[Object], state: State) -> list[Object]:
+        if self.absence:
+            if not found and (slip := self.absence(state)):
+                raise Inconclusive(slip)
+            self.absence = None
+        return found
 
     def _selects(self, pod: Object) -> bool:
         return bool(self.labels.items() <= pod["metadata"].get("labels", {}).items())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from conformance.clusters.api import Object
 from conformance.clusters.cluster import Cluster
+from conformance.errors import Inconclusive
 from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -17,11 +18,14 @@ class Resource:
     def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline, name: str = "") -> None:
         self.kind, self.name = feature.kind, name or feature.instance
         self.cluster, self.timeline = cluster, timeline
+        self.absence = ""  # why the scenario cannot expect it to exist
 
     def spec(self, state: State) -> Object:
         return dict((state.find(self.kind, "", self.name) or {}).get("spec", {}))
 
     def edit(self, change: Object) -> None:
+        if self.absence and not self.spec(self.timeline.state):
+            raise Inconclusive(self.absence)
         self.timeline.written(self.kind, self.cluster.api.patch(self.kind, "", self.name, {"spec": change}))
 
     @property
@@ -57,6 +61,8 @@ class Resource:
     def _status(self, expected: str, matches: Callable[[Object], bool]) -> Check:
         def look(state: State) -> Finding:
             found = state.find(self.kind, "", self.name) or {}
+            if self.absence and not found:
+                raise Inconclusive(self.absence)
             is_met = bool(found.get("status")) and matches(found["status"])
             return Finding(is_met, f"{self.kind.name} {describe_status(found)}")
 

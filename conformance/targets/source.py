@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import UsageError
-from conformance.images.oci import Image
+from conformance.images.oci import Image, digest_of, folder_digest
 from conformance.images.registries import obtain
 from conformance.programs.architecture import Architecture
 from conformance.targets import charts, checkout
@@ -90,10 +90,11 @@ class TargetSource:
             for role in self._roles
             if role not in self.stand_ins
         }
+        details |= {"chart_digest": folder_digest(chart), **self._digests_of_builds()}
         values = self.values | ({"defects": list(self.defects)} if self.is_self_check else {})
         if VALIDATOR in self._roles and self.has_real(VALIDATOR):
             values = merged(_FOR_REAL_VALIDATOR, values)
-        target = Target(self.name, chart, images, values, details)
+        target = Target(self.name, chart, images, values, details, site_values=self.values, stand_ins=self.stand_ins)
         return self._with_older(target, architecture) if self.upgrade_from else target
 
     @property
@@ -109,6 +110,17 @@ class TargetSource:
         names = known.get(role, ()) if self.binaries and role not in self.images else ()
         usable = [name for name in names if name != DRA_CONTROLLER or self._checkout_of(role)]  # for its templates
         return [file for name in usable if (file := Path(self.binaries, name)).is_file()]
+
+    def _digests_of_builds(self) -> dict[str, dict[str, str]]:
+        """The id of an assembled image also depends on the machine, so these say what went into it."""
+        programs = [program for role in self._roles for program in self._built(role)]
+        if self.binaries and OPERATOR in self._roles and not self._is_pulled(OPERATOR):
+            programs.append(Path(self.binaries, "gpu-operator"))
+        files: dict[str, str] = {}
+        for role in (role for role in self._roles if role not in self.stand_ins and not self._is_pulled(role)):
+            if folder := self._checkout_of(role):
+                files |= checkout.digests_of_files(role, folder)
+        return {"executables": {program.name: digest_of(program) for program in programs}, "checkout_files": files}
 
     def _checkout_of(self, role: str) -> Path | None:
         folder = self.dra_checkout if role == DRA_DRIVER and self.main_role == OPERATOR else self.checkout
@@ -138,6 +150,7 @@ class TargetSource:
         images = {role: replace(image, reference=reference_for(role, OLDER_TAG))}
         older = Target(self.name, chart, images, target.user_values, {}, tag=OLDER_TAG)
         upgrade = {"chart": self.upgrade_from, "revision": charts.version_of(chart), "image": image.id}
+        upgrade["chart_digest"] = older.chart_digest
         return replace(target, older=older, details=target.details | {"upgrade_from": upgrade})
 
     def _check_reference(self) -> None:

@@ -2,24 +2,24 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from conformance.clusters.api import Object
-from conformance.clusters.gpu_node import OPERATING_SYSTEM
-from conformance.images.oci import REPOSITORY, Image
+from conformance.clusters.gpu_node import FEATURE_LABELS, OPERATING_SYSTEM
+from conformance.images.oci import REPOSITORY, Image, folder_digest
 from conformance.programs.cache import fingerprint
-from conformance.targets.schemas import VALUES, Field, has_field, spec_schemas
+from conformance.targets.nodes import KERNEL_VERSION
+from conformance.targets.schemas import VALUES, Field, given_fields, has_field, spec_schemas
 from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
 from conformance.targets.setups import Feature, Setup
-from conformance.targets.values import nested, unknown
-from conformance.yaml_files import merged, read_mapping
+from conformance.targets.values import nested, unknown, values_in
+from conformance.yaml_files import merged
 
 OPERATOR, DRA_DRIVER = "operator", "dra-driver"
 TAG, OLDER_TAG = "1.0.0", "0.9.0"
@@ -36,6 +36,8 @@ VALUE_PATHS = {
     DRA_DRIVER: "draDriver",
 }
 ROLES = tuple(VALUE_PATHS)
+NO_STAND_IN = f"{REPOSITORY}/no-stand-in/"  # and the operand's own name for its image
+_OF_THE_VALIDATOR = ("nodeStatusExporter",)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -44,10 +46,12 @@ class Target:
     name: str
     chart: Path
     images: Mapping[str, Image]  # by role
-    user_values: dict[str, Any]
+    user_values: dict[str, Any]  # the site's, and what follows from other options
     details: dict[str, Any]  # for results.json
     tag: str = TAG  # of the operator's image, or on its own chart of the DRA driver's
     older: "Target | None" = None  # to upgrade from
+    site_values: dict[str, Any] = field(default_factory=dict)  # from --values and --set
+    stand_ins: Sequence[str] = ()  # the roles whose images are ours
 
     @property
     def is_dra_chart(self) -> bool:
@@ -55,7 +59,21 @@ class Target:
 
     @property
     def all_images(self) -> list[Image]:
-        return [*self.images.values(), *(self.older.all_images if self.older else [])]
+        images = [*self.images.values(), *(self.older.all_images if self.older else [])]
+        if "driver" in self.images and (self.user_values.get("driver") or {}).get("usePrecompiled"):
+            for_the_kernel = reference_for("driver", f"{TAG}-{FEATURE_LABELS[KERNEL_VERSION]}")
+            images.append(replace(self.images["driver"], reference=for_the_kernel))
+        return images
+
+    def values_for(self, setup: Setup) -> dict[str, Any]:
+        """An operand without a stand-in gets an image that is never pulled, so that no node tries its real one."""
+        values = self.user_values
+        for path, block in given_fields(merged(self.default_values, values)) if setup.has_operator else ():
+            if isinstance(block, dict) and isinstance(name := block.get("image"), str) and "repository" in block:
+                absent = image_values(f"no-stand-in/{_image_name(name)}") | {"imagePullPolicy": "Never"}
+                images = image_values("validator") if path == _OF_THE_VALIDATOR else absent
+                values = merged(values, nested(path, images))
+        return chart_values(values, setup, self.tag)
 
     @property
     def operator_image(self) -> str:
@@ -71,21 +89,18 @@ class Target:
             missing += [f"value {path}" for path in unknown(wanted, self.default_values)]
         return " or ".join(missing)
 
-    def knows(self, field: Field) -> bool:
-        if field[0] == VALUES:
-            return not any(unknown(nested(field[1:], None), self.default_values))
-        return has_field(self.schemas.get(field[0], {}), field[1:])
+    def knows(self, path: Field) -> bool:
+        if path[0] == VALUES:
+            return not any(unknown(nested(path[1:], None), self.default_values))
+        return has_field(self.schemas.get(path[0], {}), path[1:])
 
     @property
     def chart_digest(self) -> str:
-        """Of what `sha256sum` prints for its files, in the order of their paths."""
-        files = sorted((str(file.relative_to(self.chart)), file) for file in self.chart.rglob("*") if file.is_file())
-        listing = "".join(f"{sha256(file.read_bytes()).hexdigest()}  {name}\n" for name, file in files)
-        return f"sha256:{sha256(listing.encode()).hexdigest()}"
+        return folder_digest(self.chart)
 
-    @property
+    @cached_property
     def default_values(self) -> dict[str, Any]:
-        return read_mapping(self.chart / "values.yaml")
+        return values_in(file) if (file := self.chart / "values.yaml").exists() else {}
 
     @cached_property
     def documents(self) -> list[Object]:
@@ -119,6 +134,10 @@ def reference_for(role: str, tag: str = TAG) -> str:
     """Whatever an image was called, this is its name in the cluster."""
     system = f"-{''.join(OPERATING_SYSTEM)}" if role == "driver" else ""  # the operator appends the node's system
     return f"{REPOSITORY}/{role}:{tag}{system}"
+
+
+def _image_name(name: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "image"
 
 
 def image_values(role: str, tag: str = TAG) -> dict[str, str]:

@@ -19,7 +19,9 @@ class Record:
         for entry in recorder.entries[: self.position]:
             self._apply(entry)
         self.state.observations.clear()
-        self._file = file.open("w", encoding="utf-8")
+        self.saved: list[Entry] = []  # unmasked
+        self._path, self._file = file, file.open("w", encoding="utf-8")
+        self._known_at_first = recorder.redactor.known
         started = round(recorder.now(), 3)
         self._save({"format": FORMAT, "time": started, "type": "start", "namespace": recorder.namespace})
         for existing in self.state.everything():
@@ -42,6 +44,9 @@ class Record:
             for entry in self._recorder.entries[self.position :]:
                 self._save(entry)
             self._save({"time": round(self._recorder.now(), 3), "type": "end"})
+        if self._recorder.redactor.missed_any(self._path.read_text(encoding="utf-8"), self._known_at_first):
+            with self._path.open("w", encoding="utf-8") as again:  # a value was in a log before it was in a Secret
+                again.writelines(map(self._line, self.saved))
 
     def _apply(self, entry: Entry) -> None:
         if entry["type"] == "gap":
@@ -49,4 +54,8 @@ class Record:
         self.state.apply(entry)
 
     def _save(self, entry: Entry) -> None:
-        self._file.write(json.dumps(self._recorder.redactor.data(entry)) + "\n")
+        self.saved.append(entry)
+        self._file.write(self._line(entry))
+
+    def _line(self, entry: Entry) -> str:
+        return json.dumps(self._recorder.redactor.data(entry), default=repr) + "\n"

@@ -1,5 +1,6 @@
 """What scenarios wait with. Every wait judges each recorded event, not samples."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,14 +11,17 @@ import allure
 
 from conformance.clusters.api import ApiError, Kind, Object
 from conformance.errors import Inconclusive, Violation
+from conformance.failing_steps import step_name
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.deadlines import Deadlines
+from conformance.timeline.obstacles import Obstacles
 from conformance.timeline.record import Record
 from conformance.timeline.recorder import Recorder
-from conformance.timeline.state import State, version_of
+from conformance.timeline.state import Entry, State, version_of
 
 Inputs = Callable[[State], Mapping[str, object]]
 _SAMPLE_SECONDS = 1.0
+_NO_FAULT_OF_THE_TARGET = (0, 401, 403, 429, 504)  # as statuses of our own requests
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,26 @@ class Timeline:
         self.deadlines = deadlines
         self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
         self.reaction_time: Callable[[State], float] = lambda _: 0.0  # what the target needs on this machine
+        self.obstacles = Obstacles()
+        self.redactor = recorder.redactor
         self.keeps_faults = False  # after a failure
         self.has_failed = False
         self.unused_faults: dict[int, str] = {}  # the titles of those that were made, but never entered
         self._recorder = recorder
         self._record = Record(recorder, file)
-        self._guards: list[Check] = []
+        self._guards: list[tuple[Check, str]] = []  # each with the name of its step
+        self._judging_waits: Counter[str] = Counter()
+        self._unreadable: dict[str, str] = {}  # by the name of a source, why its last reading failed
+
+    @property
+    def has_judged(self) -> bool:
+        """Whether any wait could have failed the target."""
+        return bool(self._judging_waits)
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        """What has been saved, before it was masked."""
+        return self._record.saved
 
     @property
     def state(self) -> State:
@@ -59,29 +77,30 @@ class Timeline:
 
         With `unprompted_since`, it must do so by itself: if an input changed first, the scenario is inconclusive.
         """
-        within = within or self.deadlines.reaction
+        within, step = within or self.deadlines.reaction, self._judging(check)
         with self.step(f"Within {within:.0f} s: {check.expected}"):
-            if problem := self._await(check, within, unless, is_lenient=True):
-                self._fail(Violation(problem, check.look(self._record.state).parts))
+            if problem := self._await(check, within, unless, decides=True):
+                self._blame(check, step, problem, check.look(self._record.state).parts)
             if unprompted_since:
                 self._require_unprompted(check, unprompted_since)
 
     def given(self, check: Check, within: float | None = None, unless: Check | None = None) -> None:
         """The scenario needs `check` as evidence. Without it there is no verdict on the target."""
         with self.step(f"Evidence: {check.expected}"):
-            if problem := self._await(check, within or self.deadlines.reaction, unless, is_lenient=True):
-                self._fail(Inconclusive(problem))
+            if problem := self._await(check, within or self.deadlines.reaction, unless, decides=True):
+                self._fail(self._gap(problem) or Inconclusive(self._with_causes(problem)))
 
     def reaches(self, check: Check, within: float) -> bool:
         """Wait without judging."""
         return not self._await(check, within, None)
 
     def holds_now(self, check: Check) -> None:
+        step = self._judging(check)
         with self.step(f"Now: {check.expected}"):
             self._recorder.catch_up()
             self._sample(check.sources)
             if not (finding := check.look(self.state)).holds:
-                self._fail(Violation(f"Expected: {check.expected}\nSeen: {finding.seen}", finding.parts))
+                self._blame(check, step, f"Expected: {check.expected}\nSeen: {finding.seen}", finding.parts)
 
     def consistently(self, check: Check, seconds: float | None = None) -> None:
         """`check` must be true now and after every event of the next seconds."""
@@ -139,7 +158,7 @@ class Timeline:
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:
-        title = self._recorder.redactor.text(title)
+        title = self.redactor.text(title)
         self.note("step", title=title)
         with allure.step(title):
             yield
@@ -147,24 +166,33 @@ class Timeline:
     def close(self) -> None:
         self._record.close()
 
-    def _await(self, check: Check, seconds: float, unless: Check | None, is_lenient: bool = False) -> str:
-        """Return what went wrong, or nothing. A lenient wait lasts at least as long as the target needs to react."""
-        started = self._recorder.now()
+    def _await(self, check: Check, seconds: float, unless: Check | None, decides: bool = False) -> str:
+        """Return what went wrong, or nothing.
+
+        A wait that decides a verdict lasts at least as long as the target needs to react, but ends at an obstacle.
+        """
+        started = looked_at = self._recorder.now()
         sources = check.sources + (() if unless is None else unless.sources)
+        is_dead_end = self.obstacles.dead_end()
 
         def states() -> Iterator[State]:
             nonlocal seconds
             yield from self._states(seconds, sources)
-            while is_lenient and (needed := self.reaction_time(self._record.state)) > seconds:
+            while decides and (needed := self.reaction_time(self._record.state)) > seconds:
                 extra, seconds = needed - seconds, needed
                 yield from self._states(extra, sources)
 
         for state in states():
-            if check.look(state).holds:
+            if (finding := check.look(state)).holds:
                 return ""
+            now = self._recorder.now()
+            early = f"Expected: {check.expected}\nSeen after {now - started:.0f} s:"
             if unless is not None and (ending := unless.look(state)).holds:
-                waited = self._recorder.now() - started
-                return f"Expected: {check.expected}\nSeen after {waited:.0f} s: {ending.seen}; {check.look(state).seen}"
+                return f"{early} {ending.seen}; {finding.seen}"
+            if decides and now - looked_at >= _SAMPLE_SECONDS:
+                looked_at = now
+                if self.obstacles.gap(state) or is_dead_end(state, finding.seen):
+                    return f"{early} {finding.seen}"
         return f"Expected within {seconds:.0f} s: {check.expected}\nSeen: {check.look(self._record.state).seen}"
 
     def _states(self, seconds: float, sources: tuple[Source, ...]) -> Iterator[State]:
@@ -190,11 +218,14 @@ class Timeline:
                 return
 
     def _sample(self, sources: tuple[Source, ...]) -> None:
-        watched = (*sources, *(source for guard in self._guards for source in guard.sources))
+        watched = (*sources, *(source for guard, _ in self._guards for source in guard.sources))
         for source in {source.name: source for source in watched}.values():
+            self._unreadable.pop(source.name, None)
             try:
                 value = source.read(self._record.state)
             except ApiError as error:
+                if error.status in _NO_FAULT_OF_THE_TARGET:
+                    self._unreadable[source.name] = f"The suite could not read {source.name}: {error}"
                 value = {"error": str(error)}
             self.note("observation", name=source.name, value=value)
 
@@ -202,19 +233,20 @@ class Timeline:
     def _guarding(self, check: Check) -> Iterator[None]:
         self._sample(check.sources)
         _ = self.state  # what came before the block is not judged
-        self._guards.append(check)
+        guard = check, self._judging(check, is_throughout=True)
+        self._guards.append(guard)
         try:
             self._enforce_guards()
             yield
             self._recorder.catch_up()
             _ = self.state
         finally:
-            self._guards = [guard for guard in self._guards if guard is not check]
+            self._guards = [other for other in self._guards if other is not guard]
 
     def _enforce_guards(self) -> None:
-        for guard in self._guards:
-            if not (finding := guard.look(self._record.state)).holds:
-                self._fail(Violation(f"Expected throughout: {guard.expected}\nSeen: {finding.seen}"))
+        for check, step in self._guards:
+            if not (finding := check.look(self._record.state)).holds:
+                self._blame(check, step, f"Expected throughout: {check.expected}\nSeen: {finding.seen}")
 
     def _require_unprompted(self, check: Check, quiet: Quiet) -> None:
         self._recorder.catch_up()
@@ -228,6 +260,26 @@ class Timeline:
             if (after := quiet.inputs(state)) != before:
                 changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
                 self._fail(Inconclusive(f"{', '.join(changed)} changed first, which may have prompted the controller"))
+
+    def _judging(self, check: Check, is_throughout: bool = False) -> str:
+        """Count a wait that can fail the target, and return the name of its step."""
+        expected = self.redactor.text(check.expected)
+        name = step_name(expected, is_throughout)
+        self._judging_waits[name] += 1
+        return step_name(expected, is_throughout, self._judging_waits[name])
+
+    def _blame(self, check: Check, step: str, problem: str, parts: Mapping[str, str] = {}) -> NoReturn:
+        for source in check.sources:
+            if reason := self._unreadable.get(source.name):
+                self._fail(Inconclusive(f"{reason}\n{problem}"))
+        self._fail(self._gap(problem) or Violation(self._with_causes(problem), parts, step))
+
+    def _gap(self, problem: str) -> Inconclusive | None:
+        gap = self.obstacles.gap(self._record.state)
+        return Inconclusive(f"{gap}\n{problem}") if gap else None
+
+    def _with_causes(self, problem: str) -> str:
+        return "; ".join([problem, *self.obstacles.causes(self._record.state)])
 
     def _fail(self, error: Exception) -> NoReturn:
         self._guards = []  # healing the faults on the way out must not fail a second time

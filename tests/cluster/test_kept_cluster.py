@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -107,6 +108,18 @@ def test_reuse_swaps_in_a_fixed_operator(loop):
     before = loop.deployment()
     done = loop("run", "--reuse", "--image=operator=fixed.tar", EXPERIMENT)
     assert verdicts_in(loop.out) == {"experiment/missing-secret": "passed"}, done.stdout
+    assert loop.deployment() == before
+    assert "swapping the kept cluster's operator image" in done.stderr
+
+
+def test_at_a_terminal_reuse_asks_before_it_replaces_the_cluster(loop):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    before = loop.deployment()
+    done = command("run", "--reuse", "ports-accepted/defaults", cwd=loop.folder, env=loop.env, stdin=terminal)
+    os.close(keyboard), os.close(terminal)
+    assert "because ports-accepted/defaults needs another setup" in done.stderr and "[y/N]" in done.stderr
+    assert (done.returncode, verdicts_in(loop.out)) == (3, {"ports-accepted/defaults": "skipped"})
     assert loop.deployment() == before
 
 

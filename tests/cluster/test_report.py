@@ -16,6 +16,14 @@ from tests.support import results_in
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("report")]
 
 SECRET = "s3cr3t-licence-value"
+PLANTED = {  # each has a core that no escaping changes
+    "driver.env": [
+        {"name": "SIGNING_KEY", "value": "Zq7-x_a&<b>"},
+        {"name": "P", "value": "http://u:Zq7-x_@b@proxy.invalid"},
+    ],
+    "dcgmExporter.site": {"tokens": ["Zq7-x_-listed"], "header": "Authorization: token Zq7-x_header"},
+    "daemonsets.labels": {"team": "Zq7-x_label"},
+}
 MARKUP = "<img src=x onerror=document.title=1337><script>document.title=1337</script>"
 SCENARIO = f'''
 from conformance.clusters.api import POD, SECRET
@@ -39,6 +47,27 @@ def test_own(operator, timeline):
     spoke = Check("it speaks", lambda state: Finding("over" in said(state), said(state)), (log,))
     timeline.given(spoke)
     timeline.consistently(~spoke)
+
+
+@scenario("own-slip", setup=GPU_CLUSTER)
+def test_slip(operator, timeline):
+    """It asks for an operand that its setup lacks."""
+    timeline.eventually(operator.device_plugin.is_running, 600)
+
+
+@scenario("own-idle", setup=GPU_CLUSTER)
+def test_idle(operator):
+    """It waits on nothing."""
+
+
+@scenario("own-mount", setup=GPU_CLUSTER)
+def test_mount(operator, timeline):
+    """A pod of the target that mounts a missing ConfigMap can never work."""
+    volumes = [{{"name": "config", "configMap": {{"name": "absent"}}}}]
+    container = {{"name": "main", "image": PAUSE_IMAGE, "volumeMounts": [{{"name": "config", "mountPath": "/c"}}]}}
+    pod = {{"metadata": {{"name": "broken"}}, "spec": {{"containers": [container], "volumes": volumes}}}}
+    timeline.written(POD, operator.cluster.api.create(POD, "gpu-operator", pod))
+    timeline.eventually(operator.is_working, 600)
 '''
 
 
@@ -46,14 +75,17 @@ def test_own(operator, timeline):
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     (folder / "test_own.py").write_text(SCENARIO)
+    values = {path.split(".")[0]: {path.split(".")[1]: value} for path, value in PLANTED.items()}
+    (folder / "site.yaml").write_text(json.dumps(values))
+    options = ["--values=site.yaml", "--set=site.DB_PASS=Zq7-x_flag", "--deadline=retry=5"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--target=reference", "--provider=embedded", "--out=out"],
+        [sys.executable, "-m", "pytest", "--target=reference", "--provider=embedded", "--out=out", *options],
         cwd=folder,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 1, done.stdout + done.stderr
-    (folder / "out/terminal.txt").write_text(done.stdout + done.stderr)
+    (folder / "out/terminal.txt").write_text(done.stderr + done.stdout)
     return folder / "out"
 
 
@@ -62,6 +94,24 @@ def test_the_failure_says_what_was_expected_and_seen(out):
     assert (result["verdict"], result["self_check"]) == ("failed", True)
     assert f"Expected throughout: not (it speaks)\nSeen: {MARKUP} [redacted] [redacted] over" in result["message"]
     assert ElementTree.parse(out / "junit.xml").find(".//failure").get("message") == result["message"]
+
+
+def test_a_slip_or_an_idle_scenario_is_inconclusive(out):
+    results = results_in(out)
+    assert [results[name]["verdict"] for name in ("own-slip", "own-idle")] == ["inconclusive"] * 2
+    assert "does not install the device plugin" in results["own-slip"]["message"]
+    assert "judged nothing" in results["own-idle"]["message"]
+    assert (out / "terminal.txt").read_text().splitlines()[-1].startswith("Gate failed for reference (self-check)")
+
+
+def test_a_wait_that_cannot_succeed_ends_with_its_cause(out):
+    assert re.search(r'Seen after \d+ s: .*configmap "absent" not found', results_in(out)["own-mount"]["message"])
+
+
+def test_the_run_names_what_it_tested(out):
+    target = json.loads((out / "results.json").read_text())["target"]
+    assert target["chart_digest"].startswith("sha256:") and target["images"]["operator"]["id"].startswith("sha256:")
+    assert target["values"]["driver"]["env"][0]["name"] == "SIGNING_KEY"
 
 
 def test_allure_has_the_claim_link_steps_picture_and_evidence(out):
@@ -82,7 +132,7 @@ def test_no_secret_or_token_is_anywhere(out):
     packed = re.findall(rb'"([A-Za-z0-9+/]{200,}={0,2})"', files[out / "index.html"])
     files["inside the page"] = b"".join(map(base64.b64decode, packed))
     assert b"gossip" in files["inside the page"]
-    for forbidden in (SECRET.encode(), base64.b64encode(SECRET.encode()), b"eyJhbGci", b"PRIVATE KEY-----"):
+    for forbidden in (SECRET.encode(), base64.b64encode(SECRET.encode()), b"eyJhbGci", b"PRIVATE KEY-----", b"Zq7-x_"):
         assert [file for file, content in files.items() if forbidden in content] == [], forbidden
 
 

@@ -71,7 +71,8 @@ def forge(bundle, **changes):
 
 def test_an_honest_bundle_is_conformant_and_says_what_was_mocked(verified):
     status, printed = verified()
-    assert (status, "Profile health: conformant\n" in printed, "Mocked: GPUs" in printed) == (0, True, True), printed
+    assert (status, printed.splitlines()[-1]) == (0, "Profile health: conformant, on mock GPUs"), printed
+    assert "Mocked: GPUs" in printed
 
 
 @pytest.mark.parametrize(
@@ -148,6 +149,24 @@ def test_the_timelines_are_judged_again(bundle, verified):
     forge(bundle, **{TIMELINE: (CALM + json.dumps(panic) + "\n").encode()})
     status, printed = verified()
     assert (status, "failed (invariant/no-panic/manager failed)" in printed) == (1, True), printed
+
+
+def test_a_timeline_of_an_unknown_format_is_not_judged(bundle, verified):
+    forge(bundle, **{TIMELINE: CALM.replace('"type": "start"', '"type": "start", "format": 2').encode()})
+    status, printed = verified()
+    assert (status, "has format 2; upgrade" in printed) == (2, True), printed
+
+
+def test_an_unknown_profile_is_not_conformant(bundle, verified):
+    forge(bundle, **{"manifest.json": contents(bundle)["manifest.json"].replace(b'"health"', b'"gold"')})
+    status, printed = verified()
+    assert (status, "Profile gold: partial (this release has no such profile)" in printed) == (3, True), printed
+
+
+def test_a_bundle_takes_none_of_the_users_files(bundle, tmp_path):
+    (tmp_path / "out/scenarios/health-ready/notes.txt").write_text("mine")
+    write_bundle(tmp_path / "second.tar.gz", RunFolder(tmp_path / "out"), PASSING, HEALTH, FACTS)
+    assert contents(tmp_path / "second.tar.gz").keys() == contents(bundle).keys()
 
 
 def test_fresh_checksums_hide_neither_a_failure_nor_a_shortened_profile(bundle, verified):

@@ -54,6 +54,7 @@ def test_a_file_reads_as_its_flags_would(read, content):
         ("image: [a]", "line 1: image must be a mapping"),
         ("strict: maybe", "line 1: strict must be true or false"),
         ("nodes: 1\nnodes: 2", "line 2: nodes is given twice"),
+        ("set:\n  a: 1\n  a: 2", "line 3: a is given twice"),
         ("format: 2", "upgrade"),
     ],
 )
@@ -61,6 +62,12 @@ def test_a_mistake_gets_its_line_and_a_remedy(read, content, complaint):
     with pytest.raises(UsageError) as refusal:
         read(content)
     assert complaint in str(refusal.value)
+
+
+def test_quoted_text_stays_text_and_profiles_may_be_a_list(read):
+    config = read("""{target: reference, profile: [seeds, dra], set: {a: "580", b: 580, c: "true", d: '{x,y=\\z}'}}""")
+    assert config["profile"] == "seeds,dra"
+    assert Settings.of([config]).source.values == {"a": "580", "b": 580, "c": "true", "d": "{x,y=\\z}"}
 
 
 def test_paths_are_relative_to_the_file(read):

@@ -1,11 +1,15 @@
 """Where the DRA driver's chart and programs come from."""
 
+import hashlib
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from conformance.errors import UsageError
+from conformance.fixtures.basis import describe_run
+from conformance.fixtures.preparation import Prepared
 from conformance.fixtures.settings import Settings
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
@@ -43,6 +47,28 @@ def test_built_programs_replace_their_stand_ins_only():
         assert b"mocks.operands" in layer.extractfile("usr/bin/compute-domain-kubelet-plugin").read()
         assert layer.extractfile("templates/daemon.yaml").read() == b"of the checkout"
     assert target.details["images"]["dra-driver"]["programs"] == [DRA_PLUGIN, DRA_CONTROLLER]
+
+
+def test_a_run_names_the_digests_of_its_executables_and_files(tmp_path):
+    details = source(target="dra-driver", checkout="dra", binaries="bin").fetch(HOST).details
+    digest = hashlib.sha256((tmp_path / "bin" / DRA_PLUGIN).read_bytes()).hexdigest()
+    assert details["executables"] == dict.fromkeys([DRA_PLUGIN, DRA_CONTROLLER], f"sha256:{digest}")
+    (tmp_path / "dra/templates/daemon.yaml").write_text("changed")
+    changed = source(target="dra-driver", checkout="dra", binaries="bin").fetch(HOST).details
+    assert [key for key in ("chart_digest", "checkout_files") if changed[key] != details[key]] == ["checkout_files"]
+
+
+def test_shards_save_what_tells_their_values_and_deadlines_apart():
+    def described(**options):
+        settings = Settings.of([{"target": "dra-driver", "checkout": "dra", "shard": "1/2", **options}])
+        provider = SimpleNamespace(name="embedded", kubernetes="1.34.3", architecture=HOST, details={})
+        return describe_run(
+            settings, Prepared(settings=settings, provider=provider, target=settings.source.fetch(HOST))
+        )
+
+    first, same, other = (described(set=[f"site.password={text}"]) for text in ("hunter2", "hunter2", "hunter3"))
+    assert first == same and first[0]["values_digest"] != other[0]["values_digest"] and "hunter" not in str(first)
+    assert described(deadline=["retry=90"])[1]["deadlines"] == {"retry": 90}
 
 
 def test_a_checkout_alone_runs_stand_ins():

@@ -8,9 +8,11 @@ from chaoslib.experiment import run_experiment
 
 from conformance import faults
 from conformance.chaos import actions
+from conformance.chaos.experiments import settings_of
 from conformance.chaos.journal import judge
 from conformance.cli.catalog import select
 from conformance.errors import Inconclusive, UsageError, Violation
+from conformance.redaction import Redactor
 from tests.support import ROOT
 
 
@@ -36,10 +38,20 @@ EXISTS, ABSENT = (call("probe", "exists", "os.path", path=path) for path in ("he
 HARMLESS, CRASHING = call("action", "getcwd"), call("action", "remove", path="absent")
 BREAKING = call("action", "remove", path="here")
 EXITING = {"type": "action", "name": "false", "provider": {"type": "process", "path": "false"}}
+EXITING_PROBE = EXITING | {"type": "probe"}
 
 
-def test_a_steady_state_that_holds_passes():
-    assert judge(run_experiment(experiment(EXISTS, [HARMLESS]), {})) is None
+@pytest.mark.parametrize("probes", [[], [EXITING_PROBE | {"tolerance": 1}], [ABSENT | {"tolerance": False}]])
+def test_a_steady_state_that_holds_passes(probes):
+    assert judge(run_experiment(experiment(EXISTS, [HARMLESS, *probes]), {})) is None
+
+
+def test_an_experiments_secrets_are_masked_wherever_they_come_from(monkeypatch):
+    monkeypatch.setenv("FROM_OUTSIDE", "second-hunter")
+    secrets = {"site": {"plain": "first-hunter", "other": {"type": "env", "key": "FROM_OUTSIDE"}}}
+    redactor = Redactor()
+    redactor.learn_values(settings_of(experiment(EXISTS, [HARMLESS]) | {"secrets": secrets}))
+    assert "hunter" not in redactor.text("it printed first-hunter and second-hunter")
 
 
 @pytest.mark.parametrize(
@@ -51,6 +63,10 @@ def test_a_steady_state_that_holds_passes():
         (experiment(EXISTS, [CRASHING, BREAKING]), Inconclusive, "did not take effect"),
         (experiment(EXISTS, [EXITING]), Inconclusive, "exited with 1"),
         (experiment(EXISTS, [HARMLESS, ABSENT]), Inconclusive, "'exists' is not true"),
+        (experiment(EXISTS, [HARMLESS, EXITING_PROBE]), Inconclusive, "exited with 1"),
+        (experiment(EXISTS, [HARMLESS, EXITING_PROBE | {"tolerance": 0}]), Inconclusive, "missed its tolerance"),
+        (experiment(EXISTS, [HARMLESS, call("probe", "getcwd") | {"tolerance": "/"}]), Inconclusive, "missed its"),
+        (experiment(EXISTS, [EXISTS]), Inconclusive, "has no action"),
         (experiment(EXISTS, [HARMLESS], [CRASHING]), Inconclusive, "rollback failed"),
     ],
 )
@@ -75,6 +91,7 @@ def test_every_fault_is_an_action():
         ({"title": "t"}, "no valid experiment"),
         (experiment(EXISTS, [call("action", "no_such_fault", "conformance.chaos.actions")]), "no_such_fault"),
         ({"title": "t", "description": "d", "method": [HARMLESS]}, "could never fail"),
+        (experiment(EXISTS, [HARMLESS]) | {"dry": "actions"}, "only be pretended"),
         (experiment(EXISTS, [HARMLESS]) | {"extensions": [{"name": "gpu-conformance", "setup": "x"}]}, "gpu-cluster"),
     ],
 )

@@ -28,8 +28,9 @@ def test_each_built_in_profile_is_its_gpu(name):
     assert re.search(rf"\tname=NVIDIA {name.upper()}\b.*\tarchitecture=\d\d?\t", GpuProfile.load(name).table("node"))
 
 
-def test_a_device_overrides_the_defaults(t4_with):
-    table = t4_with({"devices": [{"index": 2, "name": "Odd one"}]}).table("node")
+@pytest.mark.parametrize("index", [2, "2"])
+def test_a_device_overrides_the_defaults(t4_with, index):
+    table = t4_with({"devices": [{"index": index, "name": "Odd one"}]}).table("node")
     assert re.findall(r"name=([^\t]+)", table) == ["NVIDIA T4", "NVIDIA T4", "Odd one", "NVIDIA T4"]
 
 
@@ -37,6 +38,8 @@ def test_a_device_overrides_the_defaults(t4_with):
     ("change", "complaint"),
     [
         ({"system": {"num_devices": 65}}, "num_devices"),
+        ({"devices": [{"index": 1}, {"index": "1"}]}, "two devices have the index 1"),
+        ({"devices": [{"index": "second"}]}, "whole number"),
         ({"system": {"driver_version": "../x"}}, "driver_version"),
         ({"device_defaults": {"name": "a\tminor=3"}}, "one line"),
         ({"device_defaults": {"memory": {"total_bytes": "16Gi"}}}, "whole number"),

@@ -37,6 +37,8 @@ def read(tmp_path_factory):
         TEXT.encode("utf-16"),
         TEXT.rstrip(),
         f"---\n{TEXT}---\n",
+        TEXT.replace("true", "true\t"),
+        TEXT.replace("26.10", "&x 26.10").replace("true", "&x true"),
     ],
 )
 def test_ordinary_variations_read_the_same(read, content):
@@ -58,6 +60,7 @@ def test_what_yaml_would_change_stays_text(read):
     [
         ("a: 1\nb: [\n", "line 3"),
         ("- a\n", "top level"),
+        ("a:\n- b: 1\n  b: 2\n", "line 3: b is given twice"),
         ("a: 1\n---\nb: 2\n", "several YAML documents"),
         (b"a: \xff\xfe\xfa", "UTF-8"),
         ("a: !!python/object/apply:os.getpid []", "invalid YAML"),
@@ -73,7 +76,10 @@ def test_bad_files_are_refused_with_a_reason(read, content, complaint):
 def test_huge_input_is_refused_quickly(read):
     bomb = "k0: &k0 [x]\n" + "".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]\n" for n in range(1, 12))
     started = time.process_time()
-    for content, complaint in [(bomb, "expands past"), ("#" * (MAX_BYTES + 1), "larger than")]:
+    for content, complaint in [
+        (bomb, "expands past"),
+        ("#" * (MAX_BYTES + 1), "larger than"),
+    ]:
         with pytest.raises(UsageError, match=complaint):
             read(content)
     assert time.process_time() - started < 2
