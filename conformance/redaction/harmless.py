@@ -8,13 +8,15 @@ _WORDS = """
     Exists Equal In NotIn NoSchedule NoExecute PreferNoSchedule RollingUpdate OnDelete ClusterIP NodePort Cluster Local
     nvidia nvidia-cdi nvidia-legacy containerd docker crio cri-o uuid index envvar cdi-annotations cdi-cri volume-mounts
     single mixed compute,utility open proprietary gpu vgpu container vm-passthrough vm-vgpu kubevirt kata all-disabled
-    driver toolkit cuda plugin metrics gpu-operator nvidia.com/gpu
+    driver toolkit cuda plugin metrics gpu-operator nvidia.com/gpu config hook empty named Helm
 """
 _IMAGE = r"(nvcr\.io|registry\.k8s\.io|gpu-conformance\.invalid)(/[a-z0-9._-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?"
+_CHART = r"(nvidia-)?(gpu-operator|dra-driver[a-z-]*)-v?\d[\w.+-]*"
 _SYSTEM_PATH = r"/|/(run|host|etc|var|usr|dev|opt|proc|sys|home|runtime|driver-root|metrics)(/[a-z][a-z._-]*\d?s?)*/?"
+_SMALL_NUMBER = r"-?\d{0,3}(ms|s|m|h|%)?"
 _OF_OUR_SCENARIOS = r"(/opt/)?marker-[\w./-]+|MARKER_\d+"
 _UNDER_ANY_NAME = re.compile(
-    "|".join([*map(re.escape, _WORDS.split()), _IMAGE, _SYSTEM_PATH, _OF_OUR_SCENARIOS, r"-?\d{0,3}(ms|s|m|h|%)?"])
+    "|".join([*map(re.escape, _WORDS.split()), _IMAGE, _CHART, _SYSTEM_PATH, _SMALL_NUMBER, _OF_OUR_SCENARIOS])
 )
 
 _NAME = r"[a-z0-9]([a-z0-9./-]*[a-z0-9])?"

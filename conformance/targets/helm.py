@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from textwrap import shorten
 
 import yaml
 
@@ -116,4 +117,4 @@ def _explained(complaint: str) -> str:
     text = " ".join(complaint[max(complaint.find("Error: "), 0) :].split())  # warnings come first
     if workloads := sorted({f"{kind} {name}" for kind, name in _FIXED_SELECTOR.findall(text)}):
         return f"it changes the immutable selector of {' and '.join(workloads)}, so users have to uninstall first"
-    return text if len(text) <= _MAX_COMPLAINT else f"{text[:_MAX_COMPLAINT].rpartition(' ')[0]} ..."
+    return shorten(text, _MAX_COMPLAINT, break_on_hyphens=False)

@@ -1,6 +1,7 @@
 """The logs of containers that may be restarting while they are read."""
 
 import re
+from textwrap import shorten
 from urllib.parse import urlencode
 
 from conformance.clusters.api import POD, Api, ApiError, Object
@@ -9,7 +10,7 @@ from conformance.targets.pod_status import name_of
 _LIMITS = {"tailLines": 300, "limitBytes": 200_000, "timestamps": "true"}
 _REMOVED = "unable to retrieve container logs"  # the kubelet says it with the status 200
 _COMPLAINT = re.compile(r"(?i)error|fatal|panic|fail|not found|denied|refused|cannot|unable")
-_MAX_WORDS = 300
+_MAX_LINE = 400
 
 
 def runs_of(api: Api, pod: Object, container: str) -> tuple[str, str]:
@@ -27,7 +28,9 @@ def last_words(api: Api, pod: Object, container: str) -> str:
     previous, present = runs_of(api, pod, container)
     lines = [line.partition(" ")[2].strip() for line in f"{previous}\n{present}".splitlines()]
     spoken = [line for line in lines if line]
-    return "".join((list(filter(_COMPLAINT.search, spoken[-20:])) or spoken)[-1:])[:_MAX_WORDS]
+    return shorten(
+        "".join((list(filter(_COMPLAINT.search, spoken[-20:])) or spoken)[-1:]), _MAX_LINE, break_on_hyphens=False
+    )
 
 
 def _log(api: Api, pod: Object, container: str, previous: str) -> str:

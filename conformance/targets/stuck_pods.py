@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import Literal
 
 from conformance.clusters.api import EVENT, POD, Object
@@ -11,7 +12,7 @@ from conformance.timeline.state import State
 _NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 _NO_CONTAINER = ("CreateContainerConfigError", "CreateContainerError")
 _OF_THE_SANDBOX = ("FailedMount", "FailedCreatePodSandBox", "FailedPrepareDynamicResources")
-_MAX_MESSAGE = 300
+_MAX_MESSAGE = 400
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Stuck:
 
     def __str__(self) -> str:
         subject = f"{self.container} of {name_of(self.pod)}" if self.container else name_of(self.pod)
-        return f"{subject} {' '.join(self.message.split())[:_MAX_MESSAGE]}"
+        return f"{subject} {shorten(self.message, _MAX_MESSAGE, break_on_hyphens=False)}"
 
 
 def stuck_pods(state: State) -> list[Stuck]:
@@ -55,7 +56,7 @@ def _causes(pod: Object, event: Object | None) -> Iterator[Stuck]:
         elif waiting.get("reason") in _NO_CONTAINER:
             yield Stuck(pod, "configuration", f"cannot be created: {waiting.get('message')}", name)
         elif code := ended.get("exitCode"):
-            said = f": {ended['message'].strip()[-_MAX_MESSAGE // 2 :]}" if ended.get("message") else ""
+            said = f": {ended['message']}" if ended.get("message") else ""
             yield Stuck(
                 pod, "crash", f"exits with {code}{said}", name, images.get(name, ""), code, status["restartCount"]
             )

@@ -14,6 +14,7 @@ from conformance.clusters.api import Object
 from conformance.clusters.gpu_node import FEATURE_LABELS, OPERATING_SYSTEM
 from conformance.images.oci import REPOSITORY, Image, folder_digest
 from conformance.programs.cache import fingerprint
+from conformance.reporting.results import slug
 from conformance.targets.nodes import KERNEL_VERSION
 from conformance.targets.schemas import VALUES, Field, given_fields, has_field, spec_schemas
 from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
@@ -36,7 +37,7 @@ VALUE_PATHS = {
     DRA_DRIVER: "draDriver",
 }
 ROLES = tuple(VALUE_PATHS)
-NO_STAND_IN = f"{REPOSITORY}/no-stand-in/"  # and the operand's own name for its image
+NO_STAND_IN = f"{REPOSITORY}/no-stand-in/"  # and the name of the operand's block
 _OF_THE_VALIDATOR = ("nodeStatusExporter",)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -69,8 +70,8 @@ class Target:
         """An operand without a stand-in gets an image that is never pulled, so that no node tries its real one."""
         values = self.user_values
         for path, block in given_fields(merged(self.default_values, values)) if setup.has_operator else ():
-            if isinstance(block, dict) and isinstance(name := block.get("image"), str) and "repository" in block:
-                absent = image_values(f"no-stand-in/{_image_name(name)}") | {"imagePullPolicy": "Never"}
+            if isinstance(block, dict) and isinstance(block.get("image"), str) and "repository" in block:
+                absent = image_values(f"no-stand-in/{slug('.'.join(path))}") | {"imagePullPolicy": "Never"}
                 images = image_values("validator") if path == _OF_THE_VALIDATOR else absent
                 values = merged(values, nested(path, images))
         return chart_values(values, setup, self.tag)
@@ -134,10 +135,6 @@ def reference_for(role: str, tag: str = TAG) -> str:
     """Whatever an image was called, this is its name in the cluster."""
     system = f"-{''.join(OPERATING_SYSTEM)}" if role == "driver" else ""  # the operator appends the node's system
     return f"{REPOSITORY}/{role}:{tag}{system}"
-
-
-def _image_name(name: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "image"
 
 
 def image_values(role: str, tag: str = TAG) -> dict[str, str]:

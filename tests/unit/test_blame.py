@@ -106,7 +106,7 @@ def test_an_operand_without_a_stand_in_is_never_pulled_and_is_named(installed, t
     image = "{repository}/{image}:{version}".format(**block)
     assert (image.startswith(NO_STAND_IN), block["imagePullPolicy"]) == (True, "Never")
     verdict, message = outcome(installed(stuck(image, waiting("ErrImageNeverPull"))))
-    assert (verdict, "no stand-in for k8s-mig-manager" in message) == ("inconclusive", True)
+    assert (verdict, "no stand-in for mig-manager" in message) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(
