@@ -36,8 +36,8 @@ def verify(parsed: Namespace) -> int:
     check_archive(file)
     try:
         manifest, run, invariants = _contents(file)
-        recorded = {(each.id, each.level) for each in run.results if each.verdict == "failed"}
-        new = [each for each in invariants if each.verdict == "failed" and (each.id, each.level) not in recorded]
+        recorded = {each.id for each in run.results if each.verdict == "failed"}
+        new = [each for each in invariants if each.verdict == "failed" and each.id not in recorded]
         unproven = [each for each in invariants if each.verdict == "inconclusive"]
         standings = _standings(file, manifest, run, replace(run, results=[*run.results, *new, *unproven]))
         facts = [f"{sort.capitalize()}: {', '.join(manifest[sort]) or 'nothing'}" for sort in ("real", "mocked")]

@@ -7,7 +7,7 @@ from typing import Any
 
 from conformance.redaction.harmless import is_harmless
 from conformance.redaction.places import Treatment, treated_object, treated_values
-from conformance.redaction.search import SHAPES, Needle, forms_of
+from conformance.redaction.search import SHAPES, Needle, cut_forms_of, forms_of
 
 MASK = "[redacted]"
 MARKER = re.compile(r"\[redacted(?::[0-9a-f]{8})?\]")
@@ -83,6 +83,8 @@ class Redactor:
             forms = [] if value in self._public else [form for form in forms_of(value) if not is_harmless(form)]
             for form in set(forms) - self._public:
                 self._markers.setdefault(Needle(form), MASK if treatment is Treatment.SECRET else self._marker(form))
+                for needle in cut_forms_of(form):
+                    self._markers.setdefault(needle, MASK)
             self._searched = {}
         return value
 

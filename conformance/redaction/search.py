@@ -31,6 +31,7 @@ SHAPES = [  # the first group stays
 @dataclass(frozen=True)
 class Needle:
     text: str
+    template: str = "{}"  # what its pattern stands in
 
     @cached_property
     def clue(self) -> str:
@@ -42,6 +43,7 @@ class Needle:
         if len(self.text) > _MAX_PATTERN:
             return re.escape(self.text)
         pattern = re.sub(r"\s+|([^A-Za-z0-9])\1*", _escaped, self.text)
+        pattern = self.template.replace("{}", pattern)
         return pattern if len(self.text) >= _MIN_INSIDE_A_WORD else rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
 
 
@@ -55,6 +57,14 @@ def forms_of(value: str) -> set[str]:
     for whole in (whole for whole in wholes if len(whole) >= _MIN_INSIDE_A_WORD):
         forms |= _in_base64(whole.encode(errors="replace"))
     return {form for form in forms if len(form) >= MIN_LENGTH}
+
+
+def cut_forms_of(value: str) -> set[Needle]:
+    """Messages are shortened, and what is left of a long token gives much of it away."""
+    if len(value) < 2 * _MIN_PIECE or not re.fullmatch(r"[\w+=-]+", value):
+        return set()
+    ends = {Needle(value[:_MIN_PIECE], r"{}[\w+=-]*"), Needle(value[-_MIN_PIECE:], r"(?<![\w+=-])[\w+=-]*{}")}
+    return {end for end in ends if re.search(r"\d", end.text) or not (end.text.islower() or end.text.isupper())}
 
 
 def _pieces(value: str) -> set[str]:

@@ -117,7 +117,8 @@ INSTALLS = {
 @general("valid-install", cases=INSTALLS, judges_install=True, shares=False)
 def test_valid_install_converges(operator: Installation, gpus: bool) -> None:
     """With valid values, on nodes with a driver of their own or with taints, the chart MUST install and get ready."""
-    converges(operator, offering_gpus=gpus)
+    with operator.coming_up():
+        converges(operator, offering_gpus=gpus)
 
 
 @general(

@@ -31,7 +31,7 @@ from conformance.targets.resources import Resource, resources_in
 from conformance.targets.rollouts import ALL_PODS_ARE_READY
 from conformance.targets.setup_values import values_of
 from conformance.targets.setups import Feature, Setup
-from conformance.targets.site_values import suspect_values
+from conformance.targets.site_values import suspects
 from conformance.targets.target import Target
 from conformance.targets.workloads import Workload
 from conformance.timeline.checks import Check, Finding
@@ -74,11 +74,11 @@ class Installation:
         try:
             yield
         except Violation as violation:
-            suspects = suspect_values(self.target, self.setup)
-            if not suspects or (self.setup.has_operator and crash_loops.look(self.timeline.state).holds):
+            doubtful = suspects(self.target, self.setup)
+            if not doubtful or (self.setup.has_operator and crash_loops.look(self.timeline.state).holds):
                 raise
-            named = ", ".join(suspects[:_NAMED_VALUES]) + " and more" * bool(suspects[_NAMED_VALUES:])
-            doubt = f"The mocks may lack what your values of {named} need; run without them to judge the target."
+            named = ", ".join(doubtful[:_NAMED_VALUES]) + " and more" * bool(doubtful[_NAMED_VALUES:])
+            doubt = f"The mocks may lack what your settings need ({named}); run without them to judge the target."
             raise Inconclusive(f"{doubt}\n{violation}") from violation
 
     def install(self) -> None:

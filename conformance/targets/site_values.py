@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from conformance.targets.checkout import REPLACING
 from conformance.targets.schemas import given_fields
 from conformance.targets.setups import Setup
-from conformance.targets.target import Target
+from conformance.targets.target import OPERATOR, Target
 from conformance.yaml_files import merged
 
 # No mock or stand-in depends on these.
@@ -33,9 +34,11 @@ def values_in_force(target: Target, setup: Setup) -> dict[str, Any]:
     }
 
 
-def suspect_values(target: Target, setup: Setup) -> list[str]:
-    """Those that may keep a sound target from working on mock nodes."""
-    return [path for path in values_in_force(target, setup) if not _INERT.search(path)]
+def suspects(target: Target, setup: Setup) -> list[str]:
+    """What of the user's may keep a sound target from working on mock nodes: values, and images that want real GPUs."""
+    paths = [path for path in values_in_force(target, setup) if not _INERT.search(path)]
+    roles = [role for role in target.images if role not in (OPERATOR, *REPLACING, *target.stand_ins)]
+    return [*(f"--image {role}" for role in roles), *paths]
 
 
 def what_is_not_mocked(target: Target, setup: Setup) -> str:

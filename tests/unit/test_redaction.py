@@ -122,6 +122,8 @@ def test_a_secrets_value_is_masked_in_every_form(value):
         ("https://user:correct@horse@proxy.invalid:3128", "correct@horse"),
         ("version: v1\npassword: batterystaple\n", "batterystaple"),
         ('{"auths": {"a": {"password": "Tr0ub4dor3"}}}', "Tr0ub4dor3"),
+        ("ghp_4eC39HqLyjWDarjtT1zdp7dc", "ghp_4eC39HqLyjW"),
+        ("ghp_4eC39HqLyjWDarjtT1zdp7dc", "WDarjtT1zdp7dc"),
         (31415926, "31415926"),
         ("k9x2", "k9x2"),
     ],
