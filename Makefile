@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 .PHONY: conformance test test-full test-slow test-kind lint bench catalogue
 
 conformance: .venv/installed
-	$(BIN)/gpu-conformance run --target reference --profile seeds,dra -n 2
+	$(BIN)/gpu-conformance run --target reference --profile core,dra -n 2
 
 test: .venv/installed
 	$(PYTEST) -m "not slow and not kind"
@@ -30,7 +30,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -9,7 +9,7 @@ on:
         required: true
       profile:
         description: The profiles
-        default: seeds,resilience,upgrade
+        default: core,resilience,upgrade
       waivers:
         description: A shipped set of waivers, or a file in this repository
         default: gpu-operator-v26.7.0

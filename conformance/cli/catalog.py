@@ -13,6 +13,8 @@ from conformance.fixtures.cases import Case, cases_of
 from conformance.fixtures.options import is_experiment
 from conformance.reporting.results import Level
 
+OTHER_NAMES = {"core": "seeds"}  # of profiles
+
 
 def all_cases() -> list[Case]:
     names = [found.name for found in pkgutil.iter_modules(conformance.scenarios.__path__, "conformance.scenarios.")]
@@ -41,16 +43,16 @@ def shard_of(cases: Sequence[Case], number: int, count: int) -> list[Case]:
 def profiles_of(names: Iterable[str]) -> dict[str, dict[str, Level]]:
     """For each of them that exists, the level of each of its cases."""
     cases = all_cases()
-    profiles = {name: {case.id: case.level for case in cases if name in case.profiles} for name in names}
+    profiles = {name: {case.id: case.level for case in cases if OTHER_NAMES.get(name, name) in case.profiles} for name in names}
     return {name: levels for name, levels in profiles.items() if levels}
 
 
 def _scenarios(patterns: Sequence[str], profile: str | None) -> list[Case]:
     cases = all_cases()
     profiles = sorted({name for case in cases for name in case.profiles})
-    chosen = set() if profile is None else {name.strip() for name in profile.split(",")}
+    chosen = set() if profile is None else {OTHER_NAMES.get(name, name) for name in map(str.strip, profile.split(","))}
     for name in chosen.difference(profiles):
-        raise UsageError(f"no profile {name!r}; use {' or '.join(profiles)}")
+        raise UsageError(f"no profile {name!r}; use {' or '.join([*OTHER_NAMES, *profiles])}")
     candidates = [case for case in cases if not chosen or chosen.intersection(case.profiles)]
     for pattern in patterns:
         if not any(_matches(case, pattern) for case in cases):

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from conformance.cli.catalog import all_cases, select
+from conformance.cli.catalog import all_cases, profiles_of, select
 from conformance.cli.main import main
 from conformance.targets.reference import known_defects
 from tests.support import ROOT, command
@@ -108,6 +108,11 @@ def test_the_seeds_profile_is_required_throughout(capsys):
     listed = json.loads(capsys.readouterr().out)
     assert listed[0]["id"] == "install-ready"
     assert {each["level"] for each in listed} == {"required"}
+
+
+def test_core_is_another_name_for_seeds():
+    assert select([], "core, dra") == select([], "seeds,dra")
+    assert profiles_of(["core"])["core"] == profiles_of(["seeds"])["seeds"]
 
 
 def test_explain_gives_the_claim_the_link_and_the_defect(capsys):

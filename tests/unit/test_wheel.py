@@ -1,9 +1,21 @@
 import os
 import subprocess
 import sys
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from conformance.programs.cache import fingerprint
 from tests.support import ROOT, command
+
+
+def test_every_dependency_is_a_range_that_holds_its_pin():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line]
+    pins = {canonicalize_name(name): version for name, version in lines}
+    for requirement in map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["dev"]]):
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier and "==" not in str(requirement)
 
 
 def test_an_installed_copy_carries_its_data_and_works_outside_the_checkout(tmp_path):
