@@ -43,7 +43,9 @@ def shard_of(cases: Sequence[Case], number: int, count: int) -> list[Case]:
 def profiles_of(names: Iterable[str]) -> dict[str, dict[str, Level]]:
     """For each of them that exists, the level of each of its cases."""
     cases = all_cases()
-    profiles = {name: {case.id: case.level for case in cases if OTHER_NAMES.get(name, name) in case.profiles} for name in names}
+    profiles = {
+        name: {case.id: case.level for case in cases if OTHER_NAMES.get(name, name) in case.profiles} for name in names
+    }
     return {name: levels for name, levels in profiles.items() if levels}
 
 

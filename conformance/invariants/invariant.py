@@ -65,10 +65,11 @@ class Invariant:
     def without_offence(self, history: History) -> tuple[Verdict, str]:
         if history.flaw:
             return "inconclusive", history.flaw
+        lacks_audit = self.needs_audit and not history.of_type("audited")  # logs stand in for it on an existing cluster
         for unread in history.of_type("unread"):
-            if unread.get("what") in self.reads:
+            if lacks_audit or unread.get("what") in self.reads:
                 return "inconclusive", f"the {unread['what']} could not be read: {unread.get('reason')}"
-        if self.needs_audit and not history.of_type("audited"):
+        if lacks_audit:
             return "skipped", "the cluster keeps no audit log; start another"
         return ("passed", "") if self.applies(history) else ("not-applicable", "No scenario gave it anything to judge.")
 

@@ -1,6 +1,7 @@
 """The logs of containers that may be restarting while they are read."""
 
 import re
+from contextlib import suppress
 from textwrap import shorten
 from urllib.parse import urlencode
 
@@ -25,7 +26,9 @@ def runs_of(api: Api, pod: Object, container: str) -> tuple[str, str]:
 
 def last_words(api: Api, pod: Object, container: str) -> str:
     """The last line of its log that complains, or else the last of all."""
-    previous, present = runs_of(api, pod, container)
+    previous = present = ""
+    with suppress(ApiError):
+        previous, present = runs_of(api, pod, container)
     lines = [line.partition(" ")[2].strip() for line in f"{previous}\n{present}".splitlines()]
     spoken = [line for line in lines if line]
     return shorten(
@@ -37,6 +40,8 @@ def _log(api: Api, pod: Object, container: str, previous: str) -> str:
     query = urlencode({"container": container, "previous": previous, **_LIMITS})
     try:
         text = api.text(f"{POD.path(pod['metadata']['namespace'], name_of(pod))}/log?{query}")
-    except ApiError:  # it never started, or is gone
-        return ""
+    except ApiError as error:
+        if not error.status:  # each further log would cost a timeout too
+            raise
+        return ""  # it never started, or is gone
     return "" if text.startswith(_REMOVED) else text

@@ -42,6 +42,7 @@ class Timeline:
         self.redactor = recorder.redactor
         self.keeps_faults = False  # after a failure
         self.has_failed = False
+        self.has_evidence = False  # some `given` came true, as it does for every fault
         self.unused_faults: dict[int, str] = {}  # the titles of those that were made, but never entered
         self._recorder = recorder
         self._record = Record(recorder, file)
@@ -89,6 +90,7 @@ class Timeline:
         with self.step(f"Evidence: {check.expected}"):
             if problem := self._await(check, within or self.deadlines.reaction, unless, decides=True):
                 self._fail(self._gap(problem) or Inconclusive(self._with_causes(problem)))
+            self.has_evidence = True
 
     def reaches(self, check: Check, within: float) -> bool:
         """Wait without judging."""

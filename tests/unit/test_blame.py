@@ -200,14 +200,27 @@ def test_only_the_users_own_assertion_fails_the_target(tmp_path):
     assert verdict_of(errors[2])[1].startswith(f"The scenario broke at {__file__}:")
 
 
-def test_a_scenario_passes_only_if_a_wait_judged_and_every_fault_was_applied(installed):
+def idle():
+    assert True
+
+
+def asserting():
+    assert os.getpid()
+
+
+def delegating():
+    asserting()
+
+
+def test_a_scenario_passes_only_if_it_judged_and_every_fault_was_applied(installed):
     timeline = installed().timeline
+    assert all("judged nothing" in str(missing_evidence(each, asserting)) for each in (None, timeline))
     timeline.given(ALL_PODS_ARE_READY)
-    assert all("judged nothing" in str(missing_evidence(each)) for each in (None, timeline))
+    assert [bool(missing_evidence(timeline, each)) for each in (idle, asserting, delegating)] == [True, False, False]
     timeline.holds_now(ALL_PODS_ARE_READY)
-    assert missing_evidence(timeline) is None
+    assert missing_evidence(timeline, idle) is None
     timeline.unused_faults[1] = "the pod is deleted"
-    assert "never applied" in str(missing_evidence(timeline))
+    assert "never applied" in str(missing_evidence(timeline, idle))
 
 
 def test_equal_waits_are_different_steps(installed):
