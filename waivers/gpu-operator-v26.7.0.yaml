@@ -31,6 +31,6 @@ waivers:
     step: NVIDIADriver is accepted
     expires: *until
     reason: "Upstream bug: pull secrets for GDRCopy make the driver's manifest invalid"
-  - scenario: invariant/no-forbidden/list-cronjobs
+  - scenario: invariant/no-forbidden/list-cronjobs   # advisory, so it gates only under --strict
     expires: *until
     reason: "Cleaning up after a disabled operand lists CronJobs, which the chart does not allow; it expects the refusal"

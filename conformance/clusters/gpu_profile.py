@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ _BRANDS = {"quadro": 1, "tesla": 2, "geforce": 5, "titan": 6, "nvidia": 14}
 
 @dataclass(frozen=True)
 class GpuProfile:
-    source: Path
+    source: Path = field(compare=False)  # a kept cluster stays the same if the suite is installed elsewhere
     content: dict[str, Any]
 
     @classmethod

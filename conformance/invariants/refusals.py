@@ -10,6 +10,8 @@ from conformance.targets.pod_status import is_terminating, name_of
 from conformance.timeline.state import Entry
 
 _RACE_SECONDS = 10  # a pod and its roles come and go together, but not at the same instant
+# To clean up after a disabled operand, the operator lists a kind that it never makes, and goes on when it is refused.
+_EXPECTED = {("gpu-operator", "list", "cronjobs")}
 
 
 def _refusals(history: History) -> Iterator[Offence]:
@@ -26,7 +28,10 @@ def _refusals(history: History) -> Iterator[Offence]:
         over_at = min(granted.get(right, float("inf")), ended.get(request["pod"], float("inf")))
         if over_at - request["at"] > _RACE_SECONDS:
             seen = f"the account {account} may not {verb} {resource}"
-            level: Level = "advisory" if resource == "events" else "required"  # nothing depends on events
+            is_expected = (account.partition(":")[2], verb, resource) in _EXPECTED
+            level: Level = (
+                "advisory" if is_expected or resource == "events" else "required"
+            )  # nothing depends on events
             yield Offence(f"{verb}-{resource}", seen, level, span=(request["at"],) * 2)
 
 

@@ -117,6 +117,8 @@ def _labels(labels: dict[str, Any], treat: Treat, otherwise: Treatment = Treatme
 
 def _label(key: str, value: Any, treat: Treat, otherwise: Treatment) -> Any:
     """It depends on the key and the value alone, so a selector matches the same labels afterwards."""
+    if isinstance(value, list | dict):  # the nodeSelector of a ResourceSlice has terms
+        return treated_object(value, treat) if otherwise is Treatment.MASK else treated_values(value, treat)
     if value is None or _STRUCTURAL_LABEL.fullmatch(key) or is_harmless(str(value)):
         return value
     return treat(Treatment.SEARCH if _WELL_KNOWN_KEY.fullmatch(key) else otherwise, str(value))

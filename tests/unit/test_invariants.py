@@ -221,9 +221,11 @@ def test_an_offence_is_five_seconds_in_a_row_outside_any_fault(seed):
     assert bool(offences(*seconds, *fault(begin, end, "*"), end=20.0)) == ("x" * 5 in judged)
 
 
-def test_a_list_that_the_operator_is_refused_is_required_and_only_the_known_one_is_waived():
+def test_a_list_that_the_operator_is_refused_is_required_but_for_the_known_one():
     found = offences(*(request(10, True, "list", kind, "gpu-operator:gpu-operator") for kind in ("cronjobs", "nodes")))
-    assert [offence.level for offence in found.values()] == ["required"] * 2
+    assert [offence.level for offence in found.values()] == [
+        "advisory" if "cronjobs" in name else "required" for name in found
+    ]
     waivers = read_waivers("gpu-operator-v26.7.0")
     waived = [name for name in found if any(waiver.covers(f"invariant/{name}") for waiver in waivers)]
     assert waived == ["no-forbidden/list-cronjobs"]
