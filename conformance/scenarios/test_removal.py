@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.clusters.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT, SERVICE, Kind, Object
-from conformance.faults import DeletedObject, EditedObject
+from conformance.faults import DeletedObject, DeletedPod, EditedObject
 from conformance.fixtures import Installation, Timeline
 from conformance.scenarios.rows import OPERATOR_BUG, Change, edit, general, row, switched
 from conformance.targets.convergence import converges, given_convergence
@@ -13,6 +13,7 @@ from conformance.targets.leftovers import (
     has_traces_of,
     no_traces_of,
 )
+from conformance.targets.monitoring import define_monitoring_kinds
 from conformance.targets.rollouts import activity
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Setup
 from conformance.targets.upgrades import nodes_have_a_stage
@@ -24,20 +25,28 @@ def off(setup: Setup, *blocks: str, inside: str = "", **others: object) -> Objec
     return row(setup, edit(setup.features[0], {inside: change} if inside else change), blocks=blocks, **others)
 
 
+def given_monitoring(operator: Installation) -> None:
+    """The target has converged on a cluster that serves the kinds of Prometheus, which no other scenario expects."""
+    define_monitoring_kinds(operator.cluster.api)
+    with DeletedPod(operator.controller):  # nothing else makes every controller reconcile
+        given_convergence(operator)
+
+
 @general(
     "disabling",
     cases={
         "operands": off(CLUSTER_POLICY, "toolkit", "devicePlugin", "dcgm", "dcgmExporter", "gfd", "migManager"),
-        "driver": off(CLUSTER_POLICY, "driver", upstream=OPERATOR_BUG(1277), shares=False),
+        "driver": off(CLUSTER_POLICY, "driver", upstream=OPERATOR_BUG(1277)),
         "cluster-exporter": off(GPU_CLUSTER, "dcgmExporter"),
         "cluster-domains": off(GPU_CLUSTER, "computeDomains", inside="draDriver", level="advisory"),
     },
+    shares=False,
 )
 def test_disabled_operand_leaves_nothing(
     operator: Installation, timeline: Timeline, changes: Sequence[Change], blocks: Sequence[str]
 ) -> None:
     """A disabled operand MUST leave no object, and no annotation on a node."""
-    given_convergence(operator)
+    given_monitoring(operator)
     timeline.given(has_traces_of(blocks))
     with changes[0].on(operator):
         timeline.eventually(no_traces_of(blocks))
@@ -90,7 +99,7 @@ WITH_CRD_CLEANUP = CLUSTER_POLICY.with_values(
 )
 def test_uninstall_leaves_nothing(operator: Installation, timeline: Timeline, gone: Check) -> None:
     """`helm uninstall` MUST finish and leave nothing but the CRDs, and with `cleanupCRD` not those either."""
-    given_convergence(operator)
+    given_monitoring(operator)
     timeline.watch([DEFINITION])
     operator.uninstall()
     timeline.eventually(gone, timeline.deadlines.retry)
