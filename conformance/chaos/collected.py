@@ -20,7 +20,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def test_experiment(operator: Installation, file: Path) -> None:
     session, experiment = Session(operator), read_experiment(file)
-    operator.timeline.redactor.learn_values(settings_of(experiment))
+    operator.timeline.redactor.learn_values(settings := settings_of(experiment))
+    experiment |= {"configuration": settings["configuration"]}  # a probe in it may answer otherwise a second time
     activate(session)
     try:
         journal = run_experiment(experiment, {"runtime": {"rollbacks": {"strategy": "always"}}})

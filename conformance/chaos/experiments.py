@@ -45,11 +45,12 @@ def read_experiment(file: Path) -> dict[str, Any]:
 
 def settings_of(experiment: dict[str, Any]) -> dict[str, Any]:
     """Where it may hold credentials: its secrets and configuration, wherever they come from, and HTTP headers."""
-    from chaoslib.configuration import load_configuration
+    from chaoslib.configuration import load_configuration, load_dynamic_configuration
     from chaoslib.secret import load_secrets
 
     configuration = load_configuration(experiment.get("configuration") or {})
     secrets = load_secrets(experiment.get("secrets") or {}, configuration)
+    configuration = load_dynamic_configuration(configuration, secrets)
     probes = experiment["steady-state-hypothesis"]["probes"]
     activities = [*probes, *experiment["method"], *(experiment.get("rollbacks") or [])]
     headers = [activity.get("provider", {}).get("headers") for activity in activities]

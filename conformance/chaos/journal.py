@@ -10,6 +10,7 @@ from conformance.chaos.experiments import settings_of
 from conformance.errors import Inconclusive, Violation
 
 Document = dict[str, Any]
+_CANNOT_RUN = ("exited with 126", "exited with 127")  # as a shell says it
 
 
 def judge(journal: Document, last_finding: str = "") -> None:
@@ -25,7 +26,7 @@ def judge(journal: Document, last_finding: str = "") -> None:
         raise Inconclusive(f"The experiment was {journal['status']} without a hypothesis and a method having run.")
     if not after["steady_state_met"]:
         probe, message = after["probes"][-1], f"The steady state deviated: {_last_probe(after, last_finding)}"
-        if _crash(probe):
+        if _crash(probe) or _refusal(probe).endswith(_CANNOT_RUN):
             raise Inconclusive(message)
         raise Violation(message, step=f"the steady state deviated: {probe['activity']['name']}")
     if not any(run["activity"]["type"] == "action" for run in journal["run"]):
@@ -42,7 +43,7 @@ def method_problem(run: Document, configuration: Document | None = None, secrets
     if "tolerance" in activity:
         is_tolerated = within_tolerance(activity["tolerance"], output, configuration=configuration, secrets=secrets)
         return "" if is_tolerated else f"{activity['name']!r} missed its tolerance with {output!r}"
-    if activity["type"] == "probe" and output is False:
+    if output is False:
         return f"{activity['name']!r} is not true"
     return _refusal(run)
 

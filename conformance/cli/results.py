@@ -24,7 +24,8 @@ def report(parsed: Namespace) -> int:
     for folder in dict.fromkeys(each.path for each in folders):
         RunFolder(folder).require_idle()
     if len(folders) == 1 and not options:
-        run = publish(folders[0])
+        saved = folders[0].gate_options()  # of a run that was killed before its gate was decided
+        run = publish(folders[0], None if saved is None else judged_today(gate_of(saved), gathered(folders[0])))
         print(*summary(run, folders[0].page), gate_line(run), sep="\n")
         return EXIT_PASSED
     if "out" not in options or any(folder.path.is_relative_to(options["out"]) for folder in folders):
@@ -44,7 +45,9 @@ def compare(parsed: Namespace) -> int:
     """The gate of B with A as its baseline. B's own waivers and strictness still hold."""
     earlier, later, options = read_run(Path(parsed.earlier)), read_run(Path(parsed.later)), layer_of_flags(parsed)
     strict = options.get("strict", bool(later.gate and later.gate.strict))
-    judged = judged_today(replace(gate_of(options), baseline=earlier, strict=strict, keeps_waived=True), later)
+    judged = judged_today(
+        replace(gate_of(options), baseline=earlier, strict=strict, keeps_waived=True), replace(later, shard="")
+    )
     changes = Comparison.of(earlier.results, judged.results)
     print(*(changes.as_markdown if parsed.markdown else changes.as_text)(earlier, judged), sep="\n")
     return judged.decision.exit_status

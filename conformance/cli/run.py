@@ -1,7 +1,6 @@
 """`run`."""
 
 import io
-import shlex
 import signal
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from conformance.cli.results import gate_of
 from conformance.errors import UsageError
 from conformance.fixtures.basis import Basis, describe_run, pending_results
 from conformance.fixtures.existing import adopt
-from conformance.fixtures.gating import judged_today
+from conformance.fixtures.gating import gate_options, judged_today
 from conformance.fixtures.kept import Kept, require_vacancy, reserve
 from conformance.fixtures.options import EXISTING, Layer, combined, count
 from conformance.fixtures.preparation import prepare
@@ -63,6 +62,7 @@ def run(parsed: Namespace) -> int:
         for each in dict.fromkeys([folder, *parts]):
             each.begin(target, environment, *shard)
             each.expect(pending_results(cases, settings))
+        folder.save_gate_options(gate_options(options))
         for number, part in enumerate(parts, start=1):
             if prepared and cases and not interrupts.seen:
                 seed = f"{options['shuffle']} {number}" if "shuffle" in options else ""
@@ -105,7 +105,7 @@ def _dry_run(settings: Settings) -> int:
 
 def _provenance(basis: Basis) -> dict[str, object]:
     redactor = basis.settings.redactor
-    command = shlex.join(["gpu-conformance", *map(redactor.text, sys.argv[1:])])
+    command = basis.settings.command_line(sys.argv[1:])
     facts = redactor.data(basis.provenance() | {"values": {}}) | {"values": basis.masked_values()}
     return {"suite_version": version("gpu-conformance"), "command": command, **facts}
 

@@ -29,6 +29,7 @@ class Offence:
     allowed: float = 0.0  # seconds, for a correct controller to react
     verdict: Verdict = "failed"
     takes_a_reconcile: bool = False  # so the operator's reaction time is allowed, if that is longer
+    steps: tuple[str, ...] = ()  # where offences of one name can have different causes, what tells those apart
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Invariant:
         found: dict[str, Offence] = {}
         excuses: dict[str, list[Span]] = {}
         for offence in self.suspects(history):
-            if offence.name in found:
+            if (first := found.get(offence.name)) and set(offence.steps) <= set(first.steps):
                 continue
             if offence.name not in excuses:
                 suspensions = history.suspensions(f"{self.name}/{offence.name}")
@@ -59,7 +60,11 @@ class Invariant:
                 offence.takes_a_reconcile and seconds < history.reaction_time(offence.span)
             ):
                 lasted = f", for {seconds:.0f} s" if offence.allowed else ""
-                found[offence.name] = replace(offence, seen=offence.seen + lasted)
+                found[offence.name] = (
+                    replace(first, steps=first.steps + offence.steps)
+                    if first
+                    else replace(offence, seen=offence.seen + lasted)
+                )
         return list(found.values())
 
     def without_offence(self, history: History) -> tuple[Verdict, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from conformance.failing_steps import panic_in
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence
 
@@ -11,7 +12,12 @@ def _panics(history: History) -> Iterator[Offence]:
     for entry in history.of_type("panic"):
         controller = re.search(r'"controller": ?"([\w.-]+)"', entry["line"])
         name = "-".join([entry["container"], *([controller[1]] if controller else [])])
-        yield Offence(name, f"{entry['pod']} logged: {entry['line'][:400]}", span=(entry["time"], entry["time"]))
+        yield Offence(
+            name,
+            f"{entry['pod']} logged: {entry['line'][:400]}",
+            span=(entry["time"],) * 2,
+            steps=(panic_in(entry["line"]),),
+        )
 
 
 NO_PANIC = Invariant(

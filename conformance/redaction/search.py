@@ -9,21 +9,20 @@ from functools import cached_property
 MIN_LENGTH = 3
 _MIN_INSIDE_A_WORD = 6  # a shorter value is found only between word boundaries
 _MIN_PIECE = 8
-_MAX_PATTERN = 200  # characters; the rest of a longer value is found by its pieces, or as it stands
+_MAX_PATTERN = 5000  # characters; a longer value is found by its pieces, or as it stands
 _SEPARATORS = re.compile(r"""[\s"'=:,;@&?{}\[\]()<>]+""")
-# How JSON, Go, Python, YAML, URLs, HTML and shells write a character that is no letter or digit, also twice over.
-_ESCAPE = (
-    r"(?:\\+u[0-9a-fA-F]{4}){1,2}|\\+U[0-9a-fA-F]{8}|(?:\\+x[0-9a-fA-F]{2}){1,4}|\\+[^\\]|\\+"
-    r"""|(?:%(?:25)?[0-9a-fA-F]{2}){1,4}|&(?:amp;)?#?\w{1,8};|'"'"'|'\\''|''"""
-)
+# White space, pluses and backslashes turn into each other, so any run of them stands for any other.
+_ESCAPED_SPACE = r"(?:[\s+\\]|(?<=\\)[nrt]|(?i:%(?:25)?(?:20|0A|0D|09|2B|5C)))+"
 _WORDS = r"passw(?:or)?d|passphrase|token|secret|credential|(?:api|access|private|license)[-_]?key"
 SHAPES = [  # the first group stays
-    re.compile(r"()eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
+    re.compile(r"()eyJ[\w-]{8,1000}+\.[\w-]{8,}\.[\w-]*"),
     re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL),
     re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{12,}"),
     re.compile(r"""(?i)(\b(?:authorization|x-api-key|cookie)\\?["']?: *\[?\\?["']?(?:[a-z]+ )?+)(?!\[red)[^\s'"]+"""),
     re.compile(r"""(://)(?:[^\s/:@"]{1,300}:[^\s"]{1,300}|[^\s/@"]{1,300})(?=@(?!sha256:))"""),
-    re.compile(r"(?i)([?&](?:sig|signature|x-\w+-(?:signature|credential)|key|auth)=)[^\s&'\"]+"),
+    re.compile(
+        r"(?i)([?&](?:sig|signature|x-\w+-(?:signature|credential)|key|auth|jwt|code|pass|pwd)=|\.tgz\?)[^\s&'\"]+"
+    ),
     re.compile(rf"(?i)((?:{_WORDS})=)(?!\[redacted)[^\s'\",]+"),
 ]
 
@@ -42,7 +41,7 @@ class Needle:
     def pattern(self) -> str:
         if len(self.text) > _MAX_PATTERN:
             return re.escape(self.text)
-        pattern = re.sub(r"\s+|([^A-Za-z0-9])\1*", _escaped, self.text)
+        pattern = re.sub(r"([\s+\\]+)|[^A-Za-z0-9]", _escaped, self.text)
         pattern = self.template.replace("{}", pattern)
         return pattern if len(self.text) >= _MIN_INSIDE_A_WORD else rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
 
@@ -53,6 +52,8 @@ def forms_of(value: str) -> set[str]:
     with suppress(ValueError):
         if (decoded := base64.b64decode(value, validate=True).decode()).strip() and len(decoded) >= _MIN_INSIDE_A_WORD:
             wholes.add(decoded.strip())
+    if re.fullmatch(r"[1-9]\d{6,15}", value):  # Helm holds it as a float, and Go prints that so
+        wholes.add(f"{value[0]}.{value[1:].rstrip('0')}".rstrip(".") + f"e+{len(value) - 1:02}")
     forms = wholes | {piece for whole in wholes for piece in _pieces(whole)}
     for whole in (whole for whole in wholes if len(whole) >= _MIN_INSIDE_A_WORD):
         forms |= _in_base64(whole.encode(errors="replace"))
@@ -70,8 +71,11 @@ def cut_forms_of(value: str) -> set[Needle]:
 def _pieces(value: str) -> set[str]:
     """Plain lower-case words are left out, as they would shred every log."""
     words = [word for word in _SEPARATORS.split(value) if not re.fullmatch(r"[a-z./_-]*", word)]
-    passwords = re.findall(r"(?:://[^\s/:@]*:|^\w+: (?:\w+ )?)(\S+?)(?=@[^\s@]*$|$)", value, re.MULTILINE)
-    return {piece.strip() for piece in [*value.splitlines(), *words, *passwords] if len(piece.strip()) >= _MIN_PIECE}
+    passwords = re.findall(
+        r"(?:(?:://|^(?=[^/]*@))[^\s/:@]*:|^\w+: (?:\w+ )?)(\S+?)(?=@[^\s@]*$|$)", value, re.MULTILINE
+    )
+    pieces = {piece.strip() for piece in [*value.splitlines(), *words] if len(piece.strip()) >= _MIN_PIECE}
+    return pieces | {password for password in passwords if len(password) >= _MIN_INSIDE_A_WORD}
 
 
 def _in_base64(value: bytes) -> set[str]:
@@ -84,6 +88,16 @@ def _in_base64(value: bytes) -> set[str]:
 
 
 def _escaped(run: re.Match[str]) -> str:
-    if run[0].isspace():
-        return rf"(?:\s|\+|\\+[nrt ]|%(?:25)?(?:20|0A|0D|09)|{re.escape(run[0][0])})+"
-    return rf"(?:{re.escape(run[1])}|{_ESCAPE}){{1,{len(run[0])}}}"
+    """How JSON, Go, Python, YAML, URLs, HTML and shells write a character, also twice over. No two ways overlap."""
+    if run[1]:
+        return _ESCAPED_SPACE
+    character = run[0][0]
+    utf8, utf16 = (character.encode(encoding, "surrogatepass") for encoding in ("utf-8", "utf-16-be"))
+    coded = [
+        r"\\*+".join(f"u{utf16[at : at + 2].hex()}" for at in range(0, len(utf16), 2)),
+        r"\\*+".join(f"x{byte:02x}" for byte in utf8),
+        "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
+        f"U{ord(character):08x}|x{ord(character):02x}",
+    ]
+    quoted = r"""'"'"'|'\\''|''|""" * (character == "'")
+    return rf"\\*+(?:{quoted}&(?:amp;)?#?\w{{1,8}};|{re.escape(character)}|(?i:{'|'.join(coded)}))"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
-from conformance.failing_steps import fits, without_occurrence
+from conformance.failing_steps import fits
 from conformance.reporting.results import Result, Run, gate_line, printable
 
 _JUDGED = ("passed", "failed")
@@ -87,12 +87,11 @@ def _is_the_same(earlier: Result, later: Result) -> bool:
     is_more_frequent = failures > failures_then and failures * rounds_then > failures_then * rounds
     if is_more_frequent or (earlier.level, earlier.self_check) != (later.level, later.self_check):
         return False
-    if not later.is_case:  # the id of a part or an offence says what is wrong
+    if later.is_part:  # its id says what is wrong
         return True
-    known, steps = earlier.failing_steps, later.failing_steps
-    if not (earlier.steps and later.steps):  # a message does not say which of two equal waits it was
-        known, steps = list(map(without_occurrence, known)), list(map(without_occurrence, steps))
-    return all(any(fits(one, step) or fits(step, one) for one in known) for step in steps)
+    if earlier.steps and later.steps:
+        return set(later.failing_steps) <= set(earlier.failing_steps)
+    return not later.steps[1:] and fits(earlier.told_step, later.told_step)
 
 
 def _was_judged_again(result: Result, judged: set[str]) -> bool:

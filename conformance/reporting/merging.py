@@ -111,7 +111,9 @@ def _identity(run: Run, runs: Sequence[Run]) -> dict[str, object]:
         for role, image in target.get("images", {}).items()
         if image.get("source") != "assembled" or "executables" not in target
     }
-    older = {key: value for key, value in target.get("upgrade_from", {}).items() if key in ("revision", "chart_digest")}
+    older = {key: value for key, value in target.get("upgrade_from", {}).items() if key != "chart"}
+    if older.get("image") in [image.get("id") for image in target.get("images", {}).values()]:
+        older.pop("image", None)  # it runs the target's
     flags = next(filter(None, map(_flags, [run, *runs])), None) if VALUES_DIGEST not in target else None
     return {
         "their target": [target.get(key) for key in ("name", "revision", "defects", "stand_ins", "namespace")],

@@ -9,25 +9,31 @@ TIMELINE, PICTURE = "timeline.jsonl", "timeline.svg"
 ATTACHED = ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log")
 # Ours have name-based UUIDs, and those of the user's own Allure runs random ones.
 _OF_ALLURE = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}-(result\.json|attachment\.\w+)|environment\.properties")
-_SIGNATURES = {"index.html": b"content=\"default-src 'unsafe-inline'", "junit.xml": b'name="gpu-conformance: '}
+_SIGNATURES = {
+    "index.html": rb"content=\"default-src 'unsafe-inline'",
+    "junit.xml": rb'name="gpu-conformance: ',
+    "environment.properties": rb"^(gate|target\.\w+)=",
+    "logs": rb"^==== ",
+}
 _HEAD_BYTES = 2000
 
 
 def evidence_in(folder: Path) -> list[Path]:
     """Of one case."""
-    return _plain(file for pattern in (TIMELINE, PICTURE, *ATTACHED) for file in sorted(folder.glob(pattern)))
+    files = _plain(file for pattern in (TIMELINE, PICTURE, *ATTACHED) for file in sorted(folder.glob(pattern)))
+    return [file for file in files if file.parent != folder / "logs" or is_own_report(file, "logs")]
 
 
 def allure_results_in(folder: Path) -> list[Path]:
     return _plain(file for file in sorted(folder.glob("*")) if _OF_ALLURE.fullmatch(file.name))
 
 
-def is_own_report(file: Path) -> bool:
+def is_own_report(file: Path, sort: str = "") -> bool:
     if file.is_symlink() or not file.is_file():
         return False
     with file.open("rb") as content:
         head = content.read(_HEAD_BYTES)
-    return not head or _SIGNATURES[file.name] in head  # a full disk leaves it empty
+    return not head or bool(re.search(_SIGNATURES[sort or file.name], head))  # a full disk leaves it empty
 
 
 def remove(files: Iterable[Path], below: Path) -> None:

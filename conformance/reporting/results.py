@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
-from conformance.failing_steps import step_in, step_name, without_occurrence
+from conformance.failing_steps import fits, panic_in, step_in, step_name, without_occurrence
 
 Verdict = Literal["passed", "failed", "inconclusive", "skipped", "not-applicable"]
 Level = Literal["required", "advisory"]
@@ -77,12 +77,19 @@ class Result:
         return min(MISSING & {self.verdict, *self.rounds}) if self.standing == "incomplete" else self.standing
 
     @property
+    def told_step(self) -> str:
+        """As far as its message tells, which is all that results have that were saved without steps."""
+        if self.is_invariant:
+            return panic_in(self.message)
+        return step_in(self.message) or step_name(self.message.partition("\n")[0])
+
+    @property
     def failing_steps(self) -> list[str]:
-        """Results that were saved without steps have only their message to tell."""
-        told = step_in(self.message)
         if not self.steps:
-            return [told or step_name(self.message.partition("\n")[0])]
-        return [*self.steps, *([told] if told and told not in map(without_occurrence, self.steps) else [])]
+            return [self.told_step]
+        told = step_in(self.message)
+        is_listed = not told or any(fits(told, without_occurrence(step)) for step in self.steps)
+        return self.steps if is_listed else [*self.steps, told]
 
     @property
     def is_case(self) -> bool:
@@ -223,7 +230,8 @@ def merged_invariants(results: Sequence[Result]) -> list[Result]:
         cases = [*dict.fromkeys(result.seen_in for result in same if result.verdict == "failed")]
         if worst.verdict == "failed":
             where = f"\nIn: {', '.join(cases[:4])}" + (" and more" if cases[4:] else "")
-            merged.append(replace(worst, message=worst.message + where))
+            steps = [*dict.fromkeys(step for result in same for step in result.steps)]
+            merged.append(replace(worst, message=worst.message + where, steps=steps))
         elif name not in offended or worst.verdict in MISSING:
             merged.append(worst)
     return merged

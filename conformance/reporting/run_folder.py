@@ -50,6 +50,15 @@ class RunFolder:
             _write_json(self._expected, [asdict(result) for result in pending])
             self._write_run(replace(self._read_run(), results=list(pending)))
 
+    def save_gate_options(self, options: Mapping[str, Any]) -> None:
+        _write_json(self._running / "gate.json", options)
+
+    def gate_options(self) -> dict[str, Any] | None:
+        """They are there until the run has ended."""
+        with suppress(FileNotFoundError, ValueError):
+            return dict(json.loads((self._running / "gate.json").read_bytes()))
+        return None
+
     def describe(self, target: dict[str, Any]) -> None:
         self._write_run(replace(self._read_run(), target=target))
 
@@ -107,7 +116,7 @@ class RunFolder:
         ]
 
     def require_own_reports(self) -> None:
-        for file in (self.page, self.junit):
+        for file in (self.page, self.junit, self.allure_results / "environment.properties"):
             if os.path.lexists(file) and not own_files.is_own_report(file):
                 raise _in_the_way(file)
 

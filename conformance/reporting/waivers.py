@@ -37,8 +37,8 @@ class Waiver:
             return f"that is {failure.level} now"
         case = next((result for result in run.results if failure.is_part and result.id == failure.seen_in), failure)
         for step in case.failing_steps if self.steps and (case.steps or step_in(case.message)) else ():
-            forms = step, without_occurrence(step)
-            if not any(fits(own, form) or fits(form, own) for own in self.steps for form in forms):
+            # A message does not say which of two equal waits it was.
+            if not any(fits(own if case.steps else without_occurrence(own), step) for own in self.steps):
                 return f"that fails at the step {step!r}"
         return ""
 

@@ -28,6 +28,8 @@ _CLUSTER_TROUBLE = re.compile(
     r"|connection (refused|reset by peer|lost)|TLS handshake timeout|Client\.Timeout exceeded|http2: "
     r"|unable to handle the request|did not complete within|unable to return a response in the time allotted"
     r"|received too many requests|no space left on device|Helm was killed|(: |unexpected )EOF\b"
+    r"|broken pipe|too many open files|cannot allocate memory|evaluation timed out"
+    r"|^(?!.*(hook|not ready|still exists)).*context deadline exceeded"
 )
 
 

@@ -85,7 +85,8 @@ def unknown(wanted: dict[str, Any], defaults: dict[str, Any], prefix: str = "") 
 def _flag(option: str, assignment: str) -> str:
     key, equals, text = assignment.partition("=")
     if not equals or not all(re.split(r"(?<!\\)\.", key)):
-        raise UsageError(f"{option} {key!r} is not an assignment; write it as a.b=value")
+        start = re.split(r"[^\w.]", key)[0]  # what follows may be the value
+        raise UsageError(f"{option} {start!r} is not an assignment; write it as a.b=value")
     if "[" in key or text.startswith("{") or re.search(r"(?<!\\),[\w.]+=", text):
         raise UsageError(f"{option} {key!r} takes one plain value; repeat {option}, or put lists in a --values file")
     return f"{option}={key}=" + re.sub(r"(\\.)|,", lambda found: found[1] or r"\,", text)
@@ -109,6 +110,6 @@ def _as_helm_reads(flags: Sequence[str], text: str, source: str, integer: type[i
 def _refusal(source: str, complaint: str) -> UsageError:
     if "into Go value of type map" in complaint:
         return UsageError(f"{source} must hold `key: value` pairs at its top level; correct the file")
-    if found := re.search(r"yaml: (line \d+)?(?:: )?([^:]*)", complaint):
+    if found := re.search(r"yaml: (line \d+)?(?:: )?([^:']*[^:' ])", complaint):
         return UsageError(f"{source}{', ' + found[1] if found[1] else ''}: invalid YAML ({found[2]}); correct the file")
     return UsageError(f"Helm cannot read {source} ({complaint.removeprefix('Error: ')[:200]}); correct it")

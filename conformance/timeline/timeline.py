@@ -264,11 +264,10 @@ class Timeline:
                 self._fail(Inconclusive(f"{', '.join(changed)} changed first, which may have prompted the controller"))
 
     def _judging(self, check: Check, is_throughout: bool = False) -> str:
-        """Count a wait that can fail the target, and return the name of its step."""
-        expected = self.redactor.text(check.expected)
-        name = step_name(expected, is_throughout)
-        self._judging_waits[name] += 1
-        return step_name(expected, is_throughout, self._judging_waits[name])
+        """Count a wait that can fail the target, and return its step, not yet masked."""
+        step = "throughout: " * is_throughout + check.expected
+        self._judging_waits[step_name(step)] += 1
+        return step + (f" (wait {count})" if (count := self._judging_waits[step_name(step)]) > 1 else "")
 
     def _blame(self, check: Check, step: str, problem: str, parts: Mapping[str, str] = {}) -> NoReturn:
         for source in check.sources:

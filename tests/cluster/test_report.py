@@ -96,6 +96,13 @@ def test_the_failure_says_what_was_expected_and_seen(out):
     assert ElementTree.parse(out / "junit.xml").find(".//failure").get("message") == result["message"]
 
 
+def test_two_tests_with_one_id_are_refused(tmp_path):
+    (tmp_path / "test_own.py").write_text(SCENARIO.replace("own-idle", "own-slip"))
+    options = ["--target=reference", "--provider=embedded", "--out=out"]
+    done = subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "two tests have the scenario id own-slip" in done.stderr) == (4, True), done
+
+
 def test_a_slip_or_an_idle_scenario_is_inconclusive(out):
     results = results_in(out)
     assert [results[name]["verdict"] for name in ("own-slip", "own-idle")] == ["inconclusive"] * 2

@@ -185,18 +185,25 @@ def test_a_page_that_we_cannot_reach_blames_nobody(installed, status, error):
 
 def test_only_the_users_own_assertion_fails_the_target(tmp_path):
     def own():
-        assert 1 + 1 == 3
+        assert (
+            1 + 1 == 3
+        )  # fmt: skip
 
     def slip():
         return {}["typo"]
 
     errors = []
-    for call in (own, lambda: pytest.fail("wrong"), slip, lambda: Evidence(tmp_path, Redactor())._list(None)):
+    for call in (
+        own,
+        lambda: pytest.fail("Timeout: it never came back"),
+        slip,
+        lambda: Evidence(tmp_path, Redactor())._list(None),
+    ):
         with pytest.raises(BaseException) as caught:
             call()
         errors.append(caught.value)
     assert [verdict_of(error)[0] for error in errors] == ["failed", "failed", "inconclusive", "inconclusive"]
-    assert failing_step(errors[0], "") == "assert 1 + 1 == 3"
+    assert failing_step(errors[0], str) == "call() > assert 1 + 1 == 3"
     assert verdict_of(errors[2])[1].startswith(f"The scenario broke at {__file__}:")
 
 
@@ -229,7 +236,7 @@ def test_equal_waits_are_different_steps(installed):
     timeline.holds_now(check)
     with pytest.raises(Violation) as caught:
         timeline.holds_now(check)
-    assert caught.value.step == "domain-_ is there (wait 2)"
+    assert failing_step(caught.value, str) == "domain-_ is there (wait 2)"
 
 
 @pytest.mark.parametrize(
@@ -239,6 +246,8 @@ def test_equal_waits_are_different_steps(installed):
         ('metadata.labels: Invalid value: "connection refused"', Violation),
         ("hook failed: timed out waiting for the condition", Violation),
         ('Get "https://127.0.0.1:1/version": dial tcp 127.0.0.1:1: connect: connection refused', Inconclusive),
+        ('Get "https://127.0.0.1:1/version?timeout=32s": context deadline exceeded', Inconclusive),
+        ("pre-delete hook failed: context deadline exceeded", Violation),
         ("Timeout: request did not complete within requested timeout", Inconclusive),
     ],
 )

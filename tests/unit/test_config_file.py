@@ -70,6 +70,11 @@ def test_quoted_text_stays_text_and_profiles_may_be_a_list(read):
     assert Settings.of([config]).source.values == {"a": "580", "b": 580, "c": "true", "d": "{x,y=\\z}"}
 
 
+def test_a_flag_also_wins_over_quoted_text_in_the_command_that_repeats_a_case(read):
+    settings = Settings.of([read("""{target: reference, set: {a: "580"}}"""), {"set": ["a=570"]}])
+    assert (settings.source.values, "580" in settings.command_for("a")) == ({"a": 570}, False)
+
+
 def test_paths_are_relative_to_the_file(read):
     assert read("values: mine.yaml\nimage: {operator: op.tar, driver: a.invalid/b:1}\nchart: nvidia/gpu-operator") == {
         "values": [f"{read.folder}/mine.yaml"],

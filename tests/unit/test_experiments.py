@@ -52,6 +52,11 @@ def test_an_experiments_secrets_are_masked_wherever_they_come_from(monkeypatch):
     redactor = Redactor()
     redactor.learn_values(settings_of(experiment(EXISTS, [HARMLESS]) | {"secrets": secrets}))
     assert "hunter" not in redactor.text("it printed first-hunter and second-hunter")
+    fetched = {
+        "token": {"type": "probe", "name": "n", "provider": {"type": "process", "path": "echo", "arguments": "Th1rd"}}
+    }
+    redactor.learn_values(settings_of(experiment(EXISTS, [HARMLESS]) | {"configuration": fetched}))
+    assert "Th1rd" not in redactor.text("it printed Th1rd")
 
 
 @pytest.mark.parametrize(
@@ -66,6 +71,7 @@ def test_an_experiments_secrets_are_masked_wherever_they_come_from(monkeypatch):
         (experiment(EXISTS, [HARMLESS, EXITING_PROBE]), Inconclusive, "exited with 1"),
         (experiment(EXISTS, [HARMLESS, EXITING_PROBE | {"tolerance": 0}]), Inconclusive, "missed its tolerance"),
         (experiment(EXISTS, [HARMLESS, call("probe", "getcwd") | {"tolerance": "/"}]), Inconclusive, "missed its"),
+        (experiment(EXISTS, [ABSENT | {"type": "action"}]), Inconclusive, "is not true"),
         (experiment(EXISTS, [EXISTS]), Inconclusive, "has no action"),
         (experiment(EXISTS, [HARMLESS], [CRASHING]), Inconclusive, "rollback failed"),
     ],

@@ -49,6 +49,21 @@ def test_an_offence_gates_only_if_a_required_scenario_showed_it(tmp_path, levels
     assert exit_status(list(results.values())) == status
 
 
+def test_each_panic_of_a_container_is_a_step_of_its_offence(tmp_path):
+    stack = '{"panic":"nil pointer","stacktrace":"github.com/a/b/controllers.(*Reconciler).%s(0xc0)"}'
+    panics = [PANICKED | {"line": stack % name} for name in ("drain", "label", "drain")]
+    results = gathered(tmp_path, (passed("one"), panics), (passed("two"), [PANICKED]))
+    assert results["invariant/no-panic/manager"].steps == [
+        *(f"nil pointer in controllers.(*Reconciler).{name}" for name in ("drain", "label")),
+        "nil map",
+    ]
+
+
+def test_a_level_that_does_not_exist_is_refused():
+    with pytest.raises(ValueError, match="use required or advisory"):
+        scenario("own", level="optional")(lambda: None)
+
+
 def test_invariants_alone_are_not_a_run(tmp_path):
     results = gathered(tmp_path, (Result("one", "advisory", "inconclusive"), []))
     assert exit_status(list(results.values())) == 3

@@ -64,7 +64,7 @@ def test_what_the_target_lacks_is_not_applicable(target, passing):
 def test_unread_logs_leave_only_no_panic_without_a_verdict():
     assert verdicts([*WHOLE[:-1], UNREAD, END]) == verdicts(WHOLE) | {"no-panic": "inconclusive"}
     found = verdicts([*WHOLE[:-1], UNREAD, PANIC, END])
-    assert (found["no-panic/manager"], "no-panic" in found) == ("failed", False)
+    assert (found["no-panic/manager"], found["no-panic"]) == ("failed", "inconclusive")
 
 
 def test_an_offence_before_a_gap_does_not_hide_the_gap():

@@ -38,6 +38,7 @@ def files_in(folder):
     [
         "scenarios/test_mine.py",
         "scenarios/a.one/notes.txt",
+        "scenarios/a.one/logs/dmesg.log",
         "rounds/1/notes.txt",
         "allure-results/history/history.json",
         "allure-results/9b1deb4d-3b7d-4bad-9bdd-2b0d7b3dcb6d-result.json",
@@ -53,7 +54,9 @@ def test_a_new_run_deletes_the_earlier_one_and_none_of_the_users_files(tmp_path,
     assert files_in(tmp_path) == {"results.json", name}
 
 
-@pytest.mark.parametrize("name", ["index.html", "junit.xml", "scenarios/mine/events.txt"])
+@pytest.mark.parametrize(
+    "name", ["index.html", "junit.xml", "allure-results/environment.properties", "scenarios/mine/events.txt"]
+)
 def test_a_file_of_the_users_with_one_of_our_names_stops_the_run_before_anything_is_deleted(tmp_path, name):
     folder = begun(RunFolder(tmp_path), PASSED)
     (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -108,6 +111,15 @@ def test_the_finished_rounds_of_a_killed_run_are_reported(tmp_path):
     (result,) = json.loads((tmp_path / "results.json").read_text())["scenarios"]
     assert (result["verdict"], result["rounds"]) == ("failed", {"passed": 1, "failed": 1, "inconclusive": 1})
     assert (tmp_path / "scenarios/a.one/events.txt").exists()
+
+
+def test_a_killed_run_keeps_its_waivers_and_strictness(tmp_path):
+    (tmp_path / "w.yaml").write_text("waivers: [{scenario: a, reason: Known, expires: 2099-01-01}]")
+    folder = begun(RunFolder(tmp_path / "out"), replace(PASSED, verdict="failed"))
+    folder.save_gate_options({"waivers": [str(tmp_path / "w.yaml")], "strict": True})
+    assert main(["report", str(folder.path)]) == 0
+    gate = json.loads((folder.path / "results.json").read_text())["gate"]
+    assert (gate["status"], gate["strict"]) == ("passed", True)
 
 
 def test_a_case_and_its_offence_share_no_attachment(tmp_path):

@@ -124,6 +124,8 @@ def test_a_secrets_value_is_masked_in_every_form(value):
         ('{"auths": {"a": {"password": "Tr0ub4dor3"}}}', "Tr0ub4dor3"),
         ("ghp_4eC39HqLyjWDarjtT1zdp7dc", "ghp_4eC39HqLyjW"),
         ("ghp_4eC39HqLyjWDarjtT1zdp7dc", "WDarjtT1zdp7dc"),
+        (48151623, "4.8151623e+07"),
+        ("bob:s3cr3t@proxy:3128", "s3cr3t"),
         (31415926, "31415926"),
         ("k9x2", "k9x2"),
     ],
@@ -132,6 +134,15 @@ def test_a_piece_of_a_value_is_masked_when_it_is_printed_alone(value, piece):
     redactor = Redactor()
     redactor.learn_values({"site": {"anything": value}})
     assert piece not in redactor.text(f"refused {piece}.")
+
+
+def test_a_long_value_is_found_when_escaped_and_odd_text_is_no_trap():
+    """A pattern that backtracks would not end here."""
+    redactor, long = Redactor(), "aB3+/" * 60
+    redactor.learn_values({"site": [long, "GPUs for research", "研究用的图形处理器集群的密码"]})
+    assert MARKER.fullmatch(redactor.text(urllib.parse.quote(long, safe="")))
+    odd = "research GPUs" + " " * 100 + ": 8 " + "\\" * 100 + "%E7" * 100 + "eyJ" * 3000
+    assert redactor.text(odd) == odd
 
 
 def test_markers_show_which_values_are_equal_but_cannot_be_guessed():
@@ -179,9 +190,16 @@ def test_credentials_are_recognised_without_being_learnt(text):
 
 
 def test_the_command_that_repeats_a_case_has_no_value_of_the_users():
-    assignments = ["site.a=replaced-1", r"site.a=comma\,Zq7", "driver.version=580.1", "site.pin=4711"]
+    assignments = [
+        "site.a=replaced-1",
+        r"site.a=comma\,Zq7",
+        "driver.version=580.1",
+        "site.pin=4711",
+        "site.env=reference",
+    ]
     command = Settings.of([{"target": "reference", "set": assignments}]).command_for("a")
     assert not re.search("replaced|Zq7|4711", command) and "--set=driver.version=580.1" in command
+    assert "--target=reference" in command
 
 
 def test_a_value_that_is_learnt_late_is_taken_out_of_the_saved_timeline(tmp_path):

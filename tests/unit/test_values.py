@@ -101,6 +101,14 @@ def test_the_chart_gets_the_values_and_types_that_plain_helm_would_give_it(rende
     assert ours == rendered([f"--values={file}", f"--set={assignment}"])
 
 
+def test_a_refusal_repeats_no_value(tmp_path):
+    (tmp_path / "values.yaml").write_text("password: *Zq7x9K")
+    for files, assignments in (([tmp_path / "values.yaml"], []), ([], ["site.token:Zq7x9K"])):
+        with pytest.raises(UsageError) as refusal:
+            user_values(files, assignments)
+        assert "Zq7" not in str(refusal.value)
+
+
 def test_the_suite_wins_and_says_where():
     wanted = {"dcgm": {"enabled": False, "args": ["-v"]}, "driver": {"version": "580"}}
     values = chart_values(wanted, CLUSTER_POLICY)
