@@ -17,10 +17,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from conformance.clusters.api import CONFIG_MAP
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.embedded.provider import EmbeddedProvider
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.kube.api import CONFIG_MAP
 from conformance.redaction import Redactor
 from conformance.reporting.lanes import read_timeline
 from conformance.reporting.waivers import read_waivers

@@ -12,11 +12,11 @@ import time
 from hashlib import sha256
 from pathlib import Path
 
-from conformance.fixtures.further_results import judge_invariants
 from conformance.reporting.lanes import chart_of, read_timeline
 from conformance.reporting.results import Result
-from conformance.targets.driver import DONE, DRIVER_LABELS, QUEUED, UPGRADE_STATE
-from conformance.targets.nodes import module_of
+from conformance.runner.further_results import judge_invariants
+from conformance.targets.nvidia.driver import DONE, DRIVER_LABELS, QUEUED, UPGRADE_STATE
+from conformance.targets.nvidia.nodes import module_of
 from conformance.targets.setups import NAMESPACE
 
 OPERANDS = ("driver", "toolkit", "validator", "device-plugin", "dcgm", "dcgm-exporter", "feature-discovery")

@@ -14,7 +14,7 @@ import yaml
 
 from conformance.images.registries import push
 from conformance.programs.catalog import crane, helm
-from conformance.targets.reference import reference_chart
+from conformance.targets.sources.reference import reference_chart
 
 LOGIN = "user:open-sesame"
 VERSION = "v26.7.0"

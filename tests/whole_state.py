@@ -3,13 +3,10 @@
 import math
 from itertools import combinations, permutations
 
-from conformance.clusters.api import DAEMON_SET, POD, RESOURCE_CLAIM
 from conformance.invariants.history import moment_of
 from conformance.invariants.invariant import stable_name
-from conformance.targets.compute_domains import DOMAIN_LABEL
-from conformance.targets.driver import DONE, QUEUED, is_driver, stage_of
-from conformance.targets.nodes import gpu_nodes, module_of
-from conformance.targets.pod_status import (
+from conformance.kube.api import DAEMON_SET, POD, RESOURCE_CLAIM
+from conformance.kube.objects import (
     has_ended,
     is_terminating,
     is_up,
@@ -20,9 +17,12 @@ from conformance.targets.pod_status import (
     pod_problem,
     would_run_on,
 )
-from conformance.targets.resources import resources_in, summary_of
-from conformance.targets.rollouts import workloads_in
-from conformance.targets.selectors import selects
+from conformance.kube.placement import selects
+from conformance.targets.installed.resources import resources_in, summary_of
+from conformance.targets.installed.rollouts import workloads_in
+from conformance.targets.nvidia.compute_domains import DOMAIN_LABEL
+from conformance.targets.nvidia.driver import DONE, QUEUED, is_driver, stage_of
+from conformance.targets.nvidia.nodes import gpu_nodes, module_of
 from conformance.targets.setups import Feature
 from conformance.timeline.state import State
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from conformance import faults
 from conformance.chaos.session import current
-from conformance.clusters.api import Kind
-from conformance.targets.dra import Ports
-from conformance.targets.inventory import kind_named
+from conformance.kube.api import Kind
+from conformance.oracles.inventory import kind_named
+from conformance.targets.nvidia.dra import Ports
 from conformance.targets.setups import DRIVER_SECRET
 
 

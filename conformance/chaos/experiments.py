@@ -6,7 +6,7 @@ from typing import Any
 
 from conformance.data import data_path
 from conformance.errors import UsageError
-from conformance.fixtures.cases import Case
+from conformance.runner.cases import Case
 from conformance.targets.setups import NAMED_SETUPS, Setup
 from conformance.yaml_files import read_mapping
 

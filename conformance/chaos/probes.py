@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from conformance.chaos.session import current
 from conformance.errors import Violation
-from conformance.targets.liveness import restart_seconds
+from conformance.targets.installed.liveness import restart_seconds
 from conformance.timeline.checks import Check
 
 _log = logging.getLogger("chaostoolkit")

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from conformance.config.options import combined
 from conformance.faults import Fault
-from conformance.fixtures.kept import Kept, reserve
-from conformance.fixtures.options import combined
-from conformance.fixtures.site import Site
 from conformance.redaction import Redactor
-from conformance.targets.installation import Installation
-from conformance.targets.operand import Operand
-from conformance.targets.resources import Resource
+from conformance.runner.kept import Kept, reserve
+from conformance.runner.recorded_cluster import Site
+from conformance.targets.installed.installation import Installation
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.resources import Resource
 from conformance.timeline.checks import Check
 from conformance.timeline.deadlines import Deadlines
 

@@ -6,18 +6,18 @@ import pkgutil
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-import conformance.scenarios
 from conformance.chaos.experiments import experiment_case
+from conformance.config.options import is_experiment
 from conformance.errors import UsageError
-from conformance.fixtures.cases import Case, cases_of
-from conformance.fixtures.options import is_experiment
-from conformance.reporting.results import Level
+from conformance.runner.cases import Case, cases_of
+from conformance.verdicts import Level
 
 OTHER_NAMES = {"core": "seeds"}  # of profiles
 
 
 def all_cases() -> list[Case]:
-    names = [found.name for found in pkgutil.iter_modules(conformance.scenarios.__path__, "conformance.scenarios.")]
+    package = importlib.import_module("conformance.scenarios")  # they are found as a user's would be
+    names = [found.name for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")]
     modules = map(importlib.import_module, names)
     cases = [case for module in modules for test in vars(module).values() for case in cases_of(test)]
     return sorted(cases, key=lambda case: not case.judges_install)

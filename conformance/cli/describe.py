@@ -8,9 +8,9 @@ from itertools import groupby
 from typing import Any
 
 from conformance.cli.catalog import select
-from conformance.fixtures.cases import Case
 from conformance.reporting.results import upstream_url
-from conformance.targets.reference import known_defects
+from conformance.runner.cases import Case
+from conformance.targets.sources.reference import known_defects
 
 
 def list_scenarios(parsed: Namespace) -> int:

@@ -7,14 +7,14 @@ from conformance.clusters.cluster import ClusterShape, Provider
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.prerequisites import PREREQUISITES
 from conformance.clusters.time_compression import policy_api
+from conformance.config.options import combined
+from conformance.config.settings import layers_of
 from conformance.errors import Inconclusive, UsageError
-from conformance.fixtures.options import combined
-from conformance.fixtures.preparation import provider_for
-from conformance.fixtures.settings import layers_of
 from conformance.programs.cache import cache_root
 from conformance.programs.catalog import helm
 from conformance.reporting.allure_page import allure_program
 from conformance.reporting.results import EXIT_USAGE, printable
+from conformance.runner.own_environment import provider_for
 
 
 def doctor(parsed: Namespace) -> int:

@@ -9,12 +9,12 @@ from conformance.cli.catalog import select
 from conformance.clusters.claims import is_held
 from conformance.clusters.kind.docker import claims_folder, engine_info
 from conformance.clusters.providers import sweep_docker
+from conformance.config.settings import Settings, layers_of
 from conformance.errors import Inconclusive, UsageError
-from conformance.fixtures.kept import Kept, kubeconfig_path, require_vacancy, reserve
-from conformance.fixtures.preparation import prepare
-from conformance.fixtures.rig import Rig
-from conformance.fixtures.settings import Settings, layers_of
 from conformance.programs.cache import announce
+from conformance.runner.kept import Kept, kubeconfig_path, require_vacancy, reserve
+from conformance.runner.own_environment import prepare
+from conformance.runner.own_testbed import Rig
 from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 

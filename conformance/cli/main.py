@@ -12,8 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
-from conformance.errors import Inconclusive, UsageError
-from conformance.fixtures.options import (
+from conformance.config.options import (
     CLUSTER_OPTIONS,
     CONFIG,
     CONTEXT,
@@ -28,6 +27,7 @@ from conformance.fixtures.options import (
     add_options,
     destination,
 )
+from conformance.errors import Inconclusive, UsageError
 from conformance.redaction import Redactor
 from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, EXIT_USAGE, printable
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import conformance
-from conformance.fixtures.basis import Basis
 from conformance.fixtures.plugin import PREPARED
 from conformance.reporting.results import Result, printable
 from conformance.reporting.terminal import verdict_line
+from conformance.runner.environment import Basis
 
 _PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin", "pytest_timeout", "no:cacheprovider")
 _BROKEN = (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -28,7 +28,7 @@ def run_pytest(prepared: Basis, workers: int, gated: Callable[[Result], Result] 
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     arguments = [
-        *sorted({str(package / ("chaos/collected.py" if case.experiment else "scenarios")) for case in cases}),
+        *sorted({str(package / ("fixtures/experiments.py" if case.experiment else "scenarios")) for case in cases}),
         *(f"--config-file={os.devnull}", f"--rootdir={package}", "--noconftest", "--assert=plain", "--tb=short"),
         *(part for name in _PLUGINS for part in ("-p", name)),
         # Even one worker is a process of its own, so that its death leaves someone to write the report.

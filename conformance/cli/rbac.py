@@ -6,10 +6,10 @@ from argparse import Namespace
 
 import yaml
 
-from conformance.clusters.api import RBAC, Object
 from conformance.clusters.existing import RECORDS_NAMESPACE
 from conformance.errors import UsageError
 from conformance.faults.live import DriverWithoutSecret
+from conformance.kube.api import RBAC, Object
 
 _WATCH = ["list", "watch"]
 _PROBE = [DriverWithoutSecret.NAME]

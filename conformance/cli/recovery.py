@@ -8,11 +8,11 @@ from conformance.clusters.existing import ExistingCluster
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.lock import locked
 from conformance.clusters.providers import attach
+from conformance.config.options import Layer, layer_of_flags
 from conformance.faults.undo import recover
-from conformance.fixtures.existing import access_of, refusals_explained
-from conformance.fixtures.kept import Kept, reserve
-from conformance.fixtures.options import Layer, layer_of_flags
 from conformance.reporting.results import printable
+from conformance.runner.existing_environment import access_of, refusals_explained
+from conformance.runner.kept import Kept, reserve
 
 
 def recover_faults(parsed: Namespace) -> int:

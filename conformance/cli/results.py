@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.cli.catalog import all_cases
+from conformance.config import gating
+from conformance.config.gating import judged_today
+from conformance.config.options import Layer, layer_of_flags
 from conformance.errors import UsageError
-from conformance.fixtures import gating
-from conformance.fixtures.gating import judged_today
-from conformance.fixtures.options import Layer, layer_of_flags
 from conformance.invariants import INVARIANTS
 from conformance.reporting.comparison import Comparison
 from conformance.reporting.gate import Gate

@@ -15,14 +15,10 @@ from conformance.cli.catalog import profiles_of, select, shard_of
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import gate_of
+from conformance.config.gating import gate_options, judged_today
+from conformance.config.options import EXISTING, Layer, combined, count
+from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
-from conformance.fixtures.basis import Basis, describe_run, pending_results
-from conformance.fixtures.existing import adopt
-from conformance.fixtures.gating import gate_options, judged_today
-from conformance.fixtures.kept import Kept, require_vacancy, reserve
-from conformance.fixtures.options import EXISTING, Layer, combined, count
-from conformance.fixtures.preparation import prepare
-from conformance.fixtures.settings import Settings, layers_of
 from conformance.reporting.allure_page import allure_program
 from conformance.reporting.bundle import require_writable, standing_lines, write_bundle
 from conformance.reporting.merging import gathered
@@ -30,6 +26,10 @@ from conformance.reporting.publish import publish
 from conformance.reporting.results import EXIT_INCOMPLETE, Run, gate_line, printable
 from conformance.reporting.run_folder import RunFolder, parse_shard
 from conformance.reporting.terminal import summary
+from conformance.runner.environment import Basis, describe_run, pending_results
+from conformance.runner.existing_environment import adopt
+from conformance.runner.kept import Kept, require_vacancy, reserve
+from conformance.runner.own_environment import prepare
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MAX_WORKERS, _MAX_ROUNDS = 64, 100

@@ -10,7 +10,6 @@ from typing import IO, Any
 
 from conformance.cli.catalog import profiles_of
 from conformance.errors import UsageError
-from conformance.fixtures.further_results import judge_invariants
 from conformance.reporting.archive import check_archive, check_size, members_of
 from conformance.reporting.bundle import FORMAT, MANIFEST, RESULTS, standing_lines
 from conformance.reporting.certification import Standing, standing_of
@@ -24,6 +23,7 @@ from conformance.reporting.results import (
     printable,
 )
 from conformance.reporting.run_folder import MAX_RESULTS_BYTES, parse_run, timeline_name
+from conformance.runner.further_results import judge_invariants
 from conformance.timeline.record import FORMAT as TIMELINE_FORMAT
 
 _PURPOSE = "gpu-conformance"  # ssh-keygen's namespace

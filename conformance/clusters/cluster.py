@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from conformance.clusters.api import Api
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.images.oci import Image
+from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
 
 MAX_NODES = 16

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from conformance.clusters.api import Api
 from conformance.clusters.cluster import Cluster, ClusterShape
 from conformance.errors import LacksMeans
 from conformance.images.oci import Image
+from conformance.kube.api import Api
 
 RECORDS_NAMESPACE = "gpu-conformance"  # for the lock and the undo records
 _RELAY_SECONDS = 10  # a firewall between the control plane and the nodes often answers with silence

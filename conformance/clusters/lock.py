@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from conformance.clusters.api import Api, ApiError, Kind, Object
 from conformance.clusters.existing import RECORDS_NAMESPACE
 from conformance.errors import UsageError
+from conformance.kube.api import Api, ApiError, Kind, Object
 from conformance.programs.cache import announce
 
 _LEASE, _NAMESPACE = Kind("Lease", "coordination.k8s.io/v1", "leases"), Kind("Namespace", "v1", "namespaces")

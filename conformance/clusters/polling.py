@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from conformance.clusters.api import ApiError
 from conformance.errors import Inconclusive
+from conformance.kube.api import ApiError
 
 T = TypeVar("T")
 

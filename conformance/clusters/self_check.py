@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from conformance.clusters.api import NODE, POD, Kind, Object
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.clusters.polling import poll
 from conformance.clusters.time_compression import FACTOR
 from conformance.errors import Inconclusive
 from conformance.images.base import PAUSE_IMAGE
+from conformance.kube.api import NODE, POD, Kind, Object
 
 _RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 _NAME = "gpu-conformance-self-check"

@@ -1,7 +1,7 @@
 """An admission policy that shortens the waits of Pods, leaving their DaemonSets as the operator wrote them."""
 
-from conformance.clusters.api import Api, Kind
 from conformance.clusters.cluster import minor_version
+from conformance.kube.api import Api, Kind
 
 FACTOR = 20
 # The floors let a healthy container survive on a busy machine.

@@ -4,11 +4,11 @@ import json
 import re
 import secrets
 
-from conformance.clusters.api import CONFIG_MAP, DAEMON_SET, ApiError, Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
-from conformance.targets.operand import Operand
+from conformance.kube.api import CONFIG_MAP, DAEMON_SET, ApiError, Kind, Object
+from conformance.targets.installed.operand import Operand
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State

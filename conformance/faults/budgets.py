@@ -3,11 +3,11 @@
 import secrets
 from collections.abc import Mapping
 
-from conformance.clusters.api import Kind
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
-from conformance.targets.installation import Installation
-from conformance.targets.workloads import USERS_NAMESPACE
+from conformance.kube.api import Kind
+from conformance.targets.installed.installation import Installation
+from conformance.targets.nvidia.workloads import USERS_NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 

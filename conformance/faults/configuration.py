@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from conformance.clusters.api import NODE, POD, SECRET, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, restore_secret, undo_edit, undo_spec_edit
-from conformance.targets.dra import GpuCluster, Ports
-from conformance.targets.driver import NvidiaDriver, create_driver_secret
-from conformance.targets.installation import Installation
-from conformance.targets.pod_status import all_statuses
-from conformance.targets.resources import Resource
+from conformance.kube.api import NODE, POD, SECRET, Object
+from conformance.kube.objects import all_statuses
+from conformance.targets.installed.installation import Installation
+from conformance.targets.installed.resources import Resource
+from conformance.targets.nvidia.dra import GpuCluster, Ports
+from conformance.targets.nvidia.driver import NvidiaDriver, create_driver_secret
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State

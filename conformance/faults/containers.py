@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from conformance.clusters.api import POD
 from conformance.clusters.gpu_node import control_machine
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_machine
-from conformance.targets.liveness import restart_seconds
-from conformance.targets.operand import Operand
-from conformance.targets.pod_status import container_statuses, name_of, node_of
+from conformance.kube.api import POD
+from conformance.kube.objects import container_statuses, name_of, node_of
+from conformance.targets.installed.liveness import restart_seconds
+from conformance.targets.installed.operand import Operand
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 

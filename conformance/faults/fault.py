@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import count
 from typing import Self
 
-from conformance.clusters.api import Object
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
 from conformance.faults.undo import Step, save_record, undo, up_to_date
+from conformance.kube.api import Object
 from conformance.timeline.checks import Check
 from conformance.timeline.timeline import Timeline
 

@@ -8,8 +8,8 @@ from conformance.errors import LacksMeans
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
 from conformance.images.nvml import nvml_calls
-from conformance.targets.installation import Installation
-from conformance.targets.nodes import nodes_have_fault
+from conformance.targets.installed.installation import Installation
+from conformance.targets.nvidia.nodes import nodes_have_fault
 from conformance.timeline.checks import Check
 
 Row = dict[str, object]  # of the GPU table

@@ -4,8 +4,8 @@ from conformance.clusters.gpu_node import control_kernel
 from conformance.faults.containers import signal_main_container
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
-from conformance.targets.installation import Installation
-from conformance.targets.nodes import nodes_report
+from conformance.targets.installed.installation import Installation
+from conformance.targets.nvidia.nodes import nodes_report
 from conformance.timeline.checks import Check
 
 _DAY = 86_400

@@ -3,14 +3,14 @@
 import secrets
 from collections.abc import Collection
 
-from conformance.clusters.api import POD, SECRET, Object
 from conformance.errors import LacksMeans
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
-from conformance.targets.installation import Installation
-from conformance.targets.operand import Operand
-from conformance.targets.pod_status import container_statuses, name_of, node_of
-from conformance.targets.resources import Resource
+from conformance.kube.api import POD, SECRET, Object
+from conformance.kube.objects import container_statuses, name_of, node_of
+from conformance.targets.installed.installation import Installation
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.resources import Resource
 from conformance.targets.setups import Feature
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from conformance.clusters.api import NODE, POD, Kind, Object
 from conformance.clusters.gpu_node import control_machine
 from conformance.errors import LacksMeans
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, command_machine, remove_node_again, remove_taint, undo_edit
-from conformance.targets.installation import Installation
-from conformance.targets.nodes import is_ready, remove_node
-from conformance.targets.pod_status import labels_of, node_of
+from conformance.kube.api import NODE, POD, Kind, Object
+from conformance.kube.objects import labels_of, node_of
+from conformance.targets.installed.installation import Installation
+from conformance.targets.nvidia.nodes import is_ready, remove_node
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 

@@ -1,12 +1,12 @@
 """Faults that delete, edit or add an object behind the target's back."""
 
-from conformance.clusters.api import Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.configuration import is_applied
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, delete_object, recreate_object, undo_edit
-from conformance.targets.installation import Installation
-from conformance.targets.pod_status import owners_of
+from conformance.kube.api import Kind, Object
+from conformance.kube.objects import owners_of
+from conformance.targets.installed.installation import Installation
 from conformance.targets.setups import Feature
 from conformance.targets.target import image_values
 from conformance.timeline.checks import Check, Finding

@@ -4,8 +4,8 @@ made it, and their undo steps lead back to what was there before any of them."""
 from collections.abc import Sequence
 from typing import Any
 
-from conformance.clusters.api import NODE, SECRET, Kind, Object
 from conformance.faults.patches import patch_between, patched, reversal, without
+from conformance.kube.api import NODE, SECRET, Kind, Object
 
 Step = dict[str, Any]
 EDITS = ("spec", "patch", "label")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.clusters.api import Kind, Object
+from conformance.kube.api import Kind, Object
 
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 

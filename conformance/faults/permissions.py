@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from conformance.clusters.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, Kind, Object
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.patches import without as without
 from conformance.faults.undo import undo_revocation
-from conformance.targets.operand import Operand
+from conformance.kube.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, Kind, Object
+from conformance.targets.installed.operand import Operand
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
-from conformance.clusters.api import NODE, SECRET, Api, ApiError, Kind, Object
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import control_kernel, control_machine
 from conformance.clusters.polling import poll
@@ -15,8 +14,9 @@ from conformance.faults.overlaps import EDITS, address_of, leading_back_to, with
 from conformance.faults.overlaps import Step as Step
 from conformance.faults.patches import patch_between as patch_between
 from conformance.faults.patches import reversal as reversal
-from conformance.targets.nodes import remove_node
-from conformance.targets.pod_status import is_terminating, name_of
+from conformance.kube.api import NODE, SECRET, Api, ApiError, Kind, Object
+from conformance.kube.objects import is_terminating, name_of
+from conformance.targets.nvidia.nodes import remove_node
 from conformance.timeline.state import version_of
 
 FORMAT = 1

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.invariants.history import Change, History
 from conformance.invariants.index import Index, Row
 from conformance.invariants.invariant import Invariant, Offence, Review, lasting, stable_name, template_of
-from conformance.targets.pod_status import environment_of, has_ended, is_terminating, labels_of, name_of, node_of
-from conformance.targets.selectors import selects
+from conformance.kube.api import DAEMON_SET, DEPLOYMENT, POD, Object
+from conformance.kube.objects import environment_of, has_ended, is_terminating, labels_of, name_of, node_of
+from conformance.kube.placement import selects
 from conformance.timeline.checks import none_of
 from conformance.timeline.state import State
 

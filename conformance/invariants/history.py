@@ -8,9 +8,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from conformance.clusters.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind, Object
-from conformance.targets.nodes import has_gpus
-from conformance.targets.pod_status import all_statuses, controller_pods, is_terminating, is_up, runs
+from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind, Object
+from conformance.kube.objects import all_statuses, is_terminating, is_up, runs
+from conformance.targets.nvidia.nodes import has_gpus
+from conformance.targets.nvidia.operator_pods import controller_pods
 from conformance.targets.setups import NAMESPACE, Feature
 from conformance.timeline.fault_uses import FaultUse, fault_uses
 from conformance.timeline.state import Entry, State

@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from conformance.clusters.api import NODE, Object
 from conformance.invariants.history import Change, History, Span, moment_of
 from conformance.invariants.index import Row
-from conformance.reporting.results import Level, Verdict
-from conformance.targets.compute_domains import DOMAIN_LABEL
-from conformance.targets.pod_status import labels_of, name_of
+from conformance.kube.api import NODE, Object
+from conformance.kube.objects import labels_of, name_of
+from conformance.targets.nvidia.compute_domains import DOMAIN_LABEL
+from conformance.verdicts import Level, Verdict
 
 _HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$")  # in the letters that Kubernetes makes names from
 _LISTED = 8

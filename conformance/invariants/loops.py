@@ -5,10 +5,10 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 
-from conformance.clusters.api import EVENT, NODE, POD, Object
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, stable_name
-from conformance.targets.pod_status import labels_of, name_of, owners_of
+from conformance.kube.api import EVENT, NODE, POD, Object
+from conformance.kube.objects import labels_of, name_of, owners_of
 from conformance.targets.setups import Feature
 from conformance.timeline.state import Entry
 

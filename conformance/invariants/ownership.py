@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from conformance.clusters.api import DAEMON_SET, NODE, POD, RESOURCE_CLAIM, Object
 from conformance.invariants.history import Change, History
 from conformance.invariants.index import Index
 from conformance.invariants.invariant import Invariant, Offence, Review, lasting, listed, template_of
-from conformance.targets.compute_domains import DOMAIN_LABEL
-from conformance.targets.driver import is_driver
-from conformance.targets.pod_status import is_terminating, is_up, labels_of, node_of, would_run_on
+from conformance.kube.api import DAEMON_SET, NODE, POD, RESOURCE_CLAIM, Object
+from conformance.kube.objects import is_terminating, is_up, labels_of, node_of, would_run_on
+from conformance.targets.nvidia.compute_domains import DOMAIN_LABEL
+from conformance.targets.nvidia.driver import is_driver
 
 _HANDOVER_SECONDS = 10
 _SKEW_SECONDS = 2  # between two watches

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from conformance.clusters.api import POD
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence
-from conformance.reporting.results import Level
-from conformance.targets.pod_status import is_terminating, name_of
+from conformance.kube.api import POD
+from conformance.kube.objects import is_terminating, name_of
 from conformance.timeline.state import Entry
+from conformance.verdicts import Level
 
 _RACE_SECONDS = 10  # a pod and its roles come and go together, but not at the same instant
 # To clean up after a disabled operand, the operator lists a kind that it never makes, and goes on when it is refused.

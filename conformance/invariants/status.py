@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from conformance.clusters.api import DAEMON_SET, NODE, POD, Object
 from conformance.invariants.history import MODULE, RESOURCES, Change, History
 from conformance.invariants.index import Index, Row
 from conformance.invariants.invariant import Invariant, Offence, Review, lasting, template_of
-from conformance.reporting.results import Level, slug
-from conformance.targets.driver import DONE, is_driver, stage_of
-from conformance.targets.nodes import module_of
-from conformance.targets.pod_status import is_terminating, labels_of, name_of, node_of, owners_of, pod_problem
-from conformance.targets.resources import condition_of, describe_status, summary_of
+from conformance.kube.api import DAEMON_SET, NODE, POD, Object
+from conformance.kube.objects import is_terminating, labels_of, name_of, node_of, owners_of, pod_problem
+from conformance.targets.installed.resources import condition_of, describe_status, summary_of
+from conformance.targets.nvidia.driver import DONE, is_driver, stage_of
+from conformance.targets.nvidia.nodes import module_of
 from conformance.targets.setups import Feature
+from conformance.verdicts import Level, slug
 
 _OWN_WORD_SECONDS = 5  # between two writes of one reconcile, or two probes
 _REACTION_SECONDS = 15

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from conformance.clusters.api import NODE, Object
 from conformance.invariants.history import MODULE, RESOURCES, History, moment_of
 from conformance.invariants.index import Index, Row
 from conformance.invariants.invariant import Invariant, Offence, listed
-from conformance.targets.driver import DONE, QUEUED, stage_of
-from conformance.targets.nodes import module_of
-from conformance.targets.pod_status import labels_of, name_of
+from conformance.kube.api import NODE, Object
+from conformance.kube.objects import labels_of, name_of
+from conformance.targets.nvidia.driver import DONE, QUEUED, stage_of
+from conformance.targets.nvidia.nodes import module_of
 from conformance.targets.setups import Feature
 from conformance.timeline.state import State
 

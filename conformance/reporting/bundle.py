@@ -9,8 +9,9 @@ from typing import Any
 from conformance.errors import UsageError
 from conformance.reporting.archive import write_archive
 from conformance.reporting.certification import Standing, standing_of
-from conformance.reporting.results import Level, Run, printable
+from conformance.reporting.results import Run, printable
 from conformance.reporting.run_folder import RunFolder
+from conformance.verdicts import Level
 
 FORMAT = 1
 MANIFEST, RESULTS = "manifest.json", "results.json"

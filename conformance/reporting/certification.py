@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from conformance.reporting.results import Level, Result, Run
+from conformance.reporting.results import Result, Run
+from conformance.verdicts import Level
 
 Status = Literal["conformant", "partial", "failed"]
 

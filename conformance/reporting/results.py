@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from conformance.failing_steps import fits, panic_in, step_in, step_name, without_occurrence
+from conformance.verdicts import Level, Verdict
 
-Verdict = Literal["passed", "failed", "inconclusive", "skipped", "not-applicable"]
-Level = Literal["required", "advisory"]
 Status = Literal["passed", "failed", "incomplete", "interrupted"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "inconclusive", "skipped", "passed", "not-applicable")
@@ -210,12 +209,6 @@ def with_shortfalls(run: Run) -> list[Result]:
         return run.results
     reasons = "\n".join(run.decision.shortfalls) or f"The run was {run.decision.status}."
     return [Result("gate", "required", "inconclusive", reasons, gates=True), *run.results]
-
-
-def slug(text: str) -> str:
-    """Text from a cluster, as one step of an id."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", text).lower()
-    return "-".join(re.findall(r"[a-z0-9]+", words))[:80].strip("-") or "unnamed"
 
 
 def merged_invariants(results: Sequence[Result]) -> list[Result]:

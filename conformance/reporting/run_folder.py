@@ -14,7 +14,8 @@ from typing import Any, Literal, get_args
 from conformance.errors import UsageError
 from conformance.reporting import own_files
 from conformance.reporting.own_files import TIMELINE
-from conformance.reporting.results import INVARIANT, Decision, Level, Result, Run, Status, merged_invariants
+from conformance.reporting.results import INVARIANT, Decision, Result, Run, Status, merged_invariants
+from conformance.verdicts import Level
 
 FORMAT = 1
 MAX_RESULTS_BYTES = 20 * 1024 * 1024

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from conformance.clusters.api import Object
 from conformance.faults import DeletedObject, Fault, SpecEdit
 from conformance.fixtures import Installation, scenario
-from conformance.targets.resources import Resource
+from conformance.kube.api import Object
+from conformance.targets.installed.resources import Resource
 from conformance.targets.schemas import Field, given_fields
 from conformance.targets.setups import Feature, Setup
 

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from conformance.clusters.api import DAEMON_SET
 from conformance.faults import KilledContainer, RefusedWrites, TerminatedContainer
 from conformance.fixtures import Installation, Timeline, scenario
+from conformance.kube.api import DAEMON_SET
 from conformance.targets.setups import ADDITIONAL_NAMESPACE, DRA, DRA_CONTROLLER
 
 CONFIGURED = replace(DRA, variant="configured-controller")

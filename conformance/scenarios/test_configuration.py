@@ -2,11 +2,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from conformance.explorer.inputs import chart_markers, every_operand, path_markers, schema_markers
 from conformance.fixtures import Installation, Timeline
+from conformance.oracles.convergence import await_reaction
+from conformance.oracles.markers import Marker, arrive, change_of, have_workloads
 from conformance.scenarios.rows import OPERATOR_BUG, general
-from conformance.targets.convergence import await_reaction
-from conformance.targets.inputs import chart_markers, every_operand, path_markers, schema_markers
-from conformance.targets.markers import Marker, arrive, change_of, have_workloads
 from conformance.targets.schemas import described_fields, given_fields
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER
 from conformance.yaml_files import merged

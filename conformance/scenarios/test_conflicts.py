@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from conformance.faults import ExtraDriver
 from conformance.fixtures import Installation, NvidiaDriver, Timeline
+from conformance.oracles.convergence import await_reaction, converges, given_convergence
 from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, deleted, edit, fault, fields_of, general, row
-from conformance.targets.convergence import await_reaction, converges, given_convergence
-from conformance.targets.resources import A_DRIVER_IS_REFUSED
+from conformance.targets.installed.resources import A_DRIVER_IS_REFUSED
 from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
 
 EVERYWHERE, NOWHERE = {"nodeSelector": {"kubernetes.io/os": "linux"}}, {"nodeSelector": {"kubernetes.io/os": "none"}}

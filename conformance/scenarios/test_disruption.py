@@ -5,9 +5,9 @@ from operator import and_
 
 from conformance.faults import KubeletRestart, NodeCutOff, RelabelledNode, TaintedNode
 from conformance.fixtures import Installation, Timeline
+from conformance.oracles.convergence import converges
 from conformance.scenarios.rows import CLUSTER, DRIVER, OPERATOR_BUG, POLICY, Change, edit, fault, general, row
-from conformance.targets.convergence import converges
-from conformance.targets.driver import keeps_its_configuration
+from conformance.targets.nvidia.driver import keeps_its_configuration
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER
 from conformance.timeline.checks import each_of
 

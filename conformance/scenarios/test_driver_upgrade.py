@@ -5,10 +5,10 @@ from functools import partial
 
 from conformance.faults import BlockedDrain, DriverNeverLoads, Fault, KilledContainer, NodeReboot, SlowDriver
 from conformance.fixtures import Installation, Timeline, scenario
+from conformance.oracles.convergence import converges
 from conformance.scenarios.rows import OPERATOR_BUG
-from conformance.targets.convergence import converges
+from conformance.targets.nvidia.upgrades import DriverUpgrade
 from conformance.targets.setups import CLUSTER_POLICY, GPU_CLUSTER, NVIDIA_DRIVER, Setup
-from conformance.targets.upgrades import DriverUpgrade
 
 upgrading = partial(scenario, profiles=["upgrade"], needs_schemas=True, shares=False)
 

@@ -4,10 +4,10 @@ from conformance.clusters.existing import expectations_of
 from conformance.errors import NotApplicable
 from conformance.fixtures import Installation, Timeline, scenario
 from conformance.invariants.collisions import PORTS_ARE_DISTINCT
-from conformance.targets.exports import exporting_nodes, exports_every_gpu
-from conformance.targets.health import OPERATOR_IS_ON, is_healthy, lasting_pods, require_countable, served_nodes
-from conformance.targets.rollouts import all_pods_stay
-from conformance.targets.selectors import SELECTORS_ARE_DISJOINT, WORKLOADS_RUN
+from conformance.oracles.nvidia.exports import exporting_nodes, exports_every_gpu
+from conformance.oracles.nvidia.health import OPERATOR_IS_ON, is_healthy, lasting_pods, require_countable, served_nodes
+from conformance.oracles.selectors import SELECTORS_ARE_DISJOINT, WORKLOADS_RUN
+from conformance.targets.installed.rollouts import all_pods_stay
 
 reading = partial(scenario, profiles=["health", "deployment"], existing="reads")
 

@@ -3,7 +3,6 @@ from contextlib import ExitStack, contextmanager
 from functools import reduce
 from operator import and_, or_
 
-from conformance.clusters.api import DAEMON_SET, DEPLOYMENT
 from conformance.faults import (
     DeletedPod,
     EditedObject,
@@ -19,6 +18,11 @@ from conformance.faults import (
 )
 from conformance.faults.admission import HeldRollout
 from conformance.fixtures import Installation, Timeline
+from conformance.kube.api import DAEMON_SET, DEPLOYMENT
+from conformance.kube.objects import name_of
+from conformance.oracles.convergence import await_reaction, converges, given_convergence
+from conformance.oracles.inventory import equals, inventory_of, is_untouched
+from conformance.oracles.markers import Marker, arrive, change_of, markers_for
 from conformance.scenarios.rows import (
     CLUSTER,
     DRA_BUG,
@@ -34,12 +38,8 @@ from conformance.scenarios.rows import (
     row,
     switched,
 )
-from conformance.targets.convergence import await_reaction, converges, given_convergence
-from conformance.targets.inventory import equals, inventory_of, is_untouched
-from conformance.targets.markers import Marker, arrive, change_of, markers_for
-from conformance.targets.operand import Operand
-from conformance.targets.pod_status import name_of
-from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.rollouts import DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
 from conformance.targets.schemas import Field
 from conformance.targets.setups import (
     CLUSTER_POLICY,

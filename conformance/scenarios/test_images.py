@@ -1,6 +1,6 @@
 from conformance.faults import SpecEdit
 from conformance.fixtures import GpuCluster, Timeline, scenario
-from conformance.targets.dra import EMPTY_IMAGE_VERSION
+from conformance.targets.nvidia.dra import EMPTY_IMAGE_VERSION
 from conformance.targets.setups import GPU_CLUSTER
 
 

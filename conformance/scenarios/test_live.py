@@ -1,19 +1,19 @@
 from collections.abc import Callable, Collection
 from functools import partial
 
-from conformance.clusters.api import DAEMON_SET, NODE
 from conformance.clusters.existing import ExistingCluster, expectations_of
 from conformance.errors import LacksMeans, NotApplicable
 from conformance.faults import CollidingPorts, DeletedObject, DriverWithoutSecret, KilledPod, RestartedContainer
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.convergence import await_reaction
-from conformance.targets.dra import Ports
-from conformance.targets.exports import exporting_nodes, exports_every_gpu
-from conformance.targets.health import is_healthy, lasting_pods
-from conformance.targets.operand import Operand
-from conformance.targets.placement import exclusion
-from conformance.targets.pod_status import name_of, node_of
-from conformance.targets.rollouts import activity, all_pods_stay
+from conformance.kube.api import DAEMON_SET, NODE
+from conformance.kube.objects import name_of, node_of
+from conformance.kube.placement import exclusion
+from conformance.oracles.convergence import await_reaction
+from conformance.oracles.nvidia.exports import exporting_nodes, exports_every_gpu
+from conformance.oracles.nvidia.health import is_healthy, lasting_pods
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.rollouts import activity, all_pods_stay
+from conformance.targets.nvidia.dra import Ports
 from conformance.targets.setups import Feature
 
 disturbing = partial(scenario, profiles=["deployment"], existing="disturbs")

@@ -1,6 +1,6 @@
 from conformance.faults import CollidingPorts, SpecEdit
 from conformance.fixtures import GpuCluster, Timeline, scenario, stays_up
-from conformance.targets.dra import DOMAINS_HEALTH, DOMAINS_METRICS, GPUS_HEALTH, GPUS_METRICS, OFF, Ports
+from conformance.targets.nvidia.dra import DOMAINS_HEALTH, DOMAINS_METRICS, GPUS_HEALTH, GPUS_METRICS, OFF, Ports
 from conformance.targets.setups import GPU_CLUSTER
 
 UPSTREAM = "NVIDIA/gpu-operator#2979"

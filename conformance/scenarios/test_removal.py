@@ -1,22 +1,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conformance.clusters.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT, SERVICE, Kind, Object
 from conformance.faults import DeletedObject, DeletedPod, EditedObject
 from conformance.fixtures import Installation, Timeline
-from conformance.scenarios.rows import OPERATOR_BUG, Change, edit, general, row, switched
-from conformance.targets.convergence import converges, given_convergence
-from conformance.targets.leftovers import (
+from conformance.kube.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT, SERVICE, Kind, Object
+from conformance.oracles.convergence import converges, given_convergence
+from conformance.oracles.leftovers import (
     NO_DEFINITIONS_ARE_LEFT,
     NO_MARKS_ARE_LEFT,
     NO_OBJECTS_ARE_LEFT,
     has_traces_of,
     no_traces_of,
 )
+from conformance.scenarios.rows import OPERATOR_BUG, Change, edit, general, row, switched
+from conformance.targets.installed.rollouts import activity
 from conformance.targets.monitoring import define_monitoring_kinds
-from conformance.targets.rollouts import activity
+from conformance.targets.nvidia.upgrades import nodes_have_a_stage
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Setup
-from conformance.targets.upgrades import nodes_have_a_stage
 from conformance.timeline.checks import Check
 
 

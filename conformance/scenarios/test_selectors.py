@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.selectors import SELECTORS_ARE_DISJOINT, SEVERAL_WORKLOADS_RUN, has_pods_labelled
+from conformance.oracles.selectors import SELECTORS_ARE_DISJOINT, SEVERAL_WORKLOADS_RUN, has_pods_labelled
 from conformance.targets.setups import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, OWN_LABEL
 
 UPSTREAM = "kubernetes-sigs/dra-driver-nvidia-gpu#355"

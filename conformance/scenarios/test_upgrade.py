@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.rollouts import DEPLOYMENTS_ARE_CURRENT
+from conformance.targets.installed.rollouts import DEPLOYMENTS_ARE_CURRENT
 from conformance.targets.setups import CLUSTER_POLICY, DRA
 from conformance.timeline.checks import Check
 

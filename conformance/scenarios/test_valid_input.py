@@ -2,7 +2,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from conformance.clusters.api import Object
+from conformance.explorer.inputs import (
+    NUMERIC_VERSION,
+    absent_blocks,
+    empty_blocks,
+    images_have_version,
+    numeric_versions,
+    with_numeric_version,
+)
 from conformance.faults import (
     AddedNode,
     DeletedPod,
@@ -14,6 +21,8 @@ from conformance.faults import (
     SpecEdit,
 )
 from conformance.fixtures import Installation, Timeline
+from conformance.kube.api import Object
+from conformance.oracles.convergence import await_reaction, converges
 from conformance.scenarios.rows import (
     CLUSTER,
     DRA_BUG,
@@ -29,17 +38,8 @@ from conformance.scenarios.rows import (
     row,
     switched,
 )
-from conformance.targets.convergence import await_reaction, converges
-from conformance.targets.driver import DRIVERS_SUIT_THEIR_NODES
-from conformance.targets.inputs import (
-    NUMERIC_VERSION,
-    absent_blocks,
-    empty_blocks,
-    images_have_version,
-    numeric_versions,
-    with_numeric_version,
-)
-from conformance.targets.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
+from conformance.targets.nvidia.driver import DRIVERS_SUIT_THEIR_NODES
+from conformance.targets.nvidia.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
 from conformance.targets.schemas import VALUES
 from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Feature
 from conformance.targets.target import TAG, image_values

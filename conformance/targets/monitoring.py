@@ -1,7 +1,7 @@
 """The kinds of the Prometheus operator. A target makes its monitoring objects only where they are served."""
 
-from conformance.clusters.api import DEFINITION, Api, Kind
 from conformance.clusters.polling import poll
+from conformance.kube.api import DEFINITION, Api, Kind
 
 _KINDS = [
     Kind(name, "monitoring.coreos.com/v1", f"{name.lower()}s")

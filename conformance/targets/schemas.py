@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from conformance.clusters.api import Object
+from conformance.kube.api import Object
 
 Field = tuple[str, ...]  # a kind, or VALUES for the chart, and the keys below its spec
 VALUES = "values"

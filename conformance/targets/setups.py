@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, Literal
 
 from conformance.clusters import cluster
-from conformance.clusters.api import Kind
+from conformance.kube.api import Kind
 from conformance.yaml_files import merged
 
 NAMESPACE = cluster.NAMESPACE

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from conformance.targets.checkout import REPLACING
 from conformance.targets.schemas import given_fields
 from conformance.targets.setups import Setup
+from conformance.targets.sources.checkout import REPLACING
 from conformance.targets.target import OPERATOR, Target
 from conformance.yaml_files import merged
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import yaml
 
-from conformance.clusters.api import Object
 from conformance.clusters.gpu_node import FEATURE_LABELS, OPERATING_SYSTEM
 from conformance.images.oci import REPOSITORY, Image, folder_digest
+from conformance.kube.api import Object
 from conformance.programs.cache import fingerprint
-from conformance.reporting.results import slug
-from conformance.targets.nodes import KERNEL_VERSION
+from conformance.targets.nvidia.nodes import KERNEL_VERSION
 from conformance.targets.schemas import VALUES, Field, given_fields, has_field, spec_schemas
 from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
 from conformance.targets.setups import Feature, Setup
 from conformance.targets.values import nested, unknown, values_in
+from conformance.verdicts import slug
 from conformance.yaml_files import merged
 
 OPERATOR, DRA_DRIVER = "operator", "dra-driver"

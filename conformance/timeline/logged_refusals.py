@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlencode
 
-from conformance.clusters.api import NODE, POD, ApiError, Object
 from conformance.clusters.cluster import Cluster
+from conformance.kube.api import NODE, POD, ApiError, Object
 from conformance.timeline.recorder import Recorder
 from conformance.timeline.state import State
 

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from conformance.clusters.api import POD, Api, ApiError, Object
+from conformance.kube.api import POD, Api, ApiError, Object
 from conformance.timeline.recorder import Recorder
 
 PANIC = re.compile(rb"Observed a panic|^panic: |^fatal error: |\bpanic serving ")

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from conformance.clusters.api import Api, ApiError, Kind, Object
 from conformance.clusters.cluster import NAMESPACE
 from conformance.errors import Inconclusive
+from conformance.kube.api import Api, ApiError, Kind, Object
 from conformance.redaction import Redactor
 from conformance.timeline.state import Entry, version_of
 

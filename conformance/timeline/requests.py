@@ -3,8 +3,8 @@
 import json
 from datetime import datetime
 
-from conformance.clusters.api import Object
 from conformance.clusters.cluster import Cluster
+from conformance.kube.api import Object
 from conformance.timeline.recorder import Recorder
 
 _READS = ("get", "list", "watch")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from conformance.clusters.api import Kind, Object
 from conformance.clusters.cluster import NAMESPACE
+from conformance.kube.api import Kind, Object
 
 Entry = dict[str, Any]
 

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import allure
 
-from conformance.clusters.api import ApiError, Kind, Object
 from conformance.errors import Inconclusive, Violation
 from conformance.failing_steps import step_name
+from conformance.kube.api import ApiError, Kind, Object
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.deadlines import Deadlines
 from conformance.timeline.obstacles import Obstacles

@@ -6,11 +6,11 @@ from functools import partial
 import pytest
 
 from conformance import faults
-from conformance.clusters.api import DAEMON_SET, NODE, POD, SERVICE, ApiError, Kind
 from conformance.clusters.gpu_node import control_kernel
 from conformance.faults.undo import recover
 from conformance.fixtures import scenario
-from conformance.targets.nodes import gpu_nodes, module_journal, nodes_report
+from conformance.kube.api import DAEMON_SET, NODE, POD, SERVICE, ApiError, Kind
+from conformance.targets.nvidia.nodes import gpu_nodes, module_journal, nodes_report
 from conformance.targets.setups import CLUSTER_POLICY, NAMESPACE
 from conformance.timeline.checks import Check, Finding
 

@@ -6,13 +6,13 @@ import pytest
 import urllib3
 import yaml
 
-from conformance.clusters.api import POD, SERVICE, ApiError, Kind
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.embedded.provider import EmbeddedProvider
 from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.polling import poll
 from conformance.images.base import PAUSE_IMAGE
+from conformance.kube.api import POD, SERVICE, ApiError, Kind
 from tests.support import host_settings
 
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("two-nodes")]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from conformance.clusters.api import NODE, POD, Api, Kind
+from conformance.kube.api import NODE, POD, Api, Kind
 from conformance.targets.setups import Feature
 from tests.support import COMMAND, command, descendants, results_in, verdicts_in, wait_until
 

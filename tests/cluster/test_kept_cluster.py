@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from conformance.clusters.api import DEPLOYMENT, Api
 from conformance.images.archives import write_archive
 from conformance.images.base import PYTHON, base_image
+from conformance.kube.api import DEPLOYMENT, Api
 from conformance.programs.architecture import Architecture
-from conformance.targets.charts import PUBLISHED
 from conformance.targets.setups import NAMESPACE, Feature
+from conformance.targets.sources.charts import PUBLISHED
 from tests.publisher import VERSION, publishing
 from tests.support import ROOT, command, results_in, verdicts_in, wait_until
 

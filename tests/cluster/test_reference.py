@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from conformance.cli.catalog import select
-from conformance.targets.reference import known_defects
+from conformance.targets.sources.reference import known_defects
 from tests.support import ROOT, command, results_in, verdicts_in
 
 pytestmark = pytest.mark.cluster

@@ -26,7 +26,7 @@ PLANTED = {  # each has a core that no escaping changes
 }
 MARKUP = "<img src=x onerror=document.title=1337><script>document.title=1337</script>"
 SCENARIO = f'''
-from conformance.clusters.api import POD, SECRET
+from conformance.kube.api import POD, SECRET
 from conformance.fixtures import scenario
 from conformance.images.base import PAUSE_IMAGE
 from conformance.targets.setups import GPU_CLUSTER

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from conformance.targets.reference import reference_chart
+from conformance.targets.sources.reference import reference_chart
 from tests.support import command, results_in
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]

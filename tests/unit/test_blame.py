@@ -6,17 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.clusters.api import ApiError
 from conformance.errors import Inconclusive, LacksMeans, Violation
-from conformance.fixtures.consent import Consent
-from conformance.fixtures.evidence import Evidence
-from conformance.fixtures.preparation import Prepared
 from conformance.fixtures.verdicts import failing_step, missing_evidence, verdict_of
+from conformance.kube.api import ApiError
+from conformance.kube.logs import runs_of
 from conformance.redaction import Redactor
-from conformance.targets import helm
-from conformance.targets.installation import Installation
-from conformance.targets.logs import runs_of
-from conformance.targets.rollouts import ALL_PODS_ARE_READY
+from conformance.runner.consent import Consent
+from conformance.runner.evidence import Evidence
+from conformance.runner.own_environment import Prepared
+from conformance.targets.installed import helm
+from conformance.targets.installed.installation import Installation
+from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
 from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
 from conformance.targets.site_values import what_is_not_mocked
 from conformance.targets.target import NO_STAND_IN, ROLES, Target, reference_for

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from conformance.clusters.cluster import NAMESPACE
 from conformance.faults.undo import patch_between
-from conformance.targets.operand import Operand
-from conformance.targets.resources import Resource
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.resources import Resource
 from conformance.targets.setups import Feature
 from tests.records import container, driver_resource, pod, state_of
 

@@ -5,7 +5,7 @@ import pytest
 
 from conformance.cli.catalog import all_cases, profiles_of, select
 from conformance.cli.main import main
-from conformance.targets.reference import known_defects
+from conformance.targets.sources.reference import known_defects
 from tests.support import ROOT, command
 
 REAL = ["run", "--provider", "embedded", "--target", "gpu-operator", "--checkout", "checkout", "--binaries"]
@@ -137,5 +137,5 @@ def test_the_catalogue_is_current():
 def test_listing_imports_none_of_the_slow_libraries():
     imported = command("list", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
-    assert "conformance.fixtures.cases" in names
+    assert "conformance.runner.cases" in names
     assert names.isdisjoint({"pytest", "kubernetes", "urllib3", "chaoslib"})

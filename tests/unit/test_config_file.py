@@ -4,10 +4,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conformance.config.config_file import read_config, schema
+from conformance.config.options import LAYERED, combined
+from conformance.config.settings import Settings
 from conformance.errors import UsageError
-from conformance.fixtures.config_file import read_config, schema
-from conformance.fixtures.options import LAYERED, combined
-from conformance.fixtures.settings import Settings
 from conformance.timeline.deadlines import Deadlines
 
 TEXT = """\

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from conformance.config.settings import Settings
 from conformance.errors import UsageError
-from conformance.fixtures.basis import describe_run
-from conformance.fixtures.preparation import Prepared
-from conformance.fixtures.settings import Settings
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
-from conformance.targets.charts import own_image
+from conformance.runner.environment import describe_run
+from conformance.runner.own_environment import Prepared
 from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CONTROLLER, DRA_PLUGIN, Setup
+from conformance.targets.sources.charts import own_image
 from conformance.targets.target import chart_values
 
 HOST = Architecture.of_host()

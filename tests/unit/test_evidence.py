@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.clusters.api import ApiError
-from conformance.fixtures.evidence import Evidence
+from conformance.kube.api import ApiError
 from conformance.redaction import Redactor
+from conformance.runner.evidence import Evidence
 
 
 @pytest.mark.parametrize(("status", "goes_on"), [(0, False), (404, True), (403, True)])

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.fixtures.cases import cases_of, scenario
-from conformance.fixtures.further_results import judge_invariants, result_of_part
 from conformance.reporting.results import Result, exit_status
 from conformance.reporting.run_folder import RunFolder
+from conformance.runner.cases import cases_of, scenario
+from conformance.runner.further_results import judge_invariants, result_of_part
 from conformance.timeline.checks import Check, Finding, each_of
 from conformance.timeline.panics import PANIC
 from conformance.timeline.requests import Requests

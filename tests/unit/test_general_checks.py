@@ -6,13 +6,13 @@ import random
 
 import pytest
 
-from conformance.clusters.api import Kind
+from conformance.explorer.inputs import absent_blocks, empty_blocks, schema_markers
 from conformance.faults.permissions import without
 from conformance.faults.undo import reversal
-from conformance.targets.inputs import absent_blocks, empty_blocks, schema_markers
-from conformance.targets.inventory import differences, equals, inventory_of
-from conformance.targets.leftovers import no_traces_of
-from conformance.targets.markers import arrive, change_of
+from conformance.kube.api import Kind
+from conformance.oracles.inventory import differences, equals, inventory_of
+from conformance.oracles.leftovers import no_traces_of
+from conformance.oracles.markers import arrive, change_of
 from conformance.targets.schemas import has_field
 from tests.records import state_of, stored
 

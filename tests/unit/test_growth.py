@@ -9,13 +9,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from conformance.fixtures.further_results import judge_invariants
 from conformance.invariants import NO_COLLISIONS, SINGLE_OWNER, STATUS_TRUTH, UPGRADE_LIMITS
 from conformance.invariants.history import History
 from conformance.reporting.lanes import chart_of, read_timeline
 from conformance.reporting.results import Result
-from conformance.targets.compute_domains import DOMAIN_LABEL
-from conformance.targets.nodes import module_of
+from conformance.runner.further_results import judge_invariants
+from conformance.targets.nvidia.compute_domains import DOMAIN_LABEL
+from conformance.targets.nvidia.nodes import module_of
 from tests import whole_state
 from tests.large_cluster import LargeCluster
 from tests.records import changed, container, driver_resource, stored

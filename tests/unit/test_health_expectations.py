@@ -2,7 +2,7 @@ import pytest
 
 from conformance.clusters.existing import Expectations
 from conformance.errors import Inconclusive
-from conformance.targets.health import OPERATOR_IS_ON, is_healthy, require_countable
+from conformance.oracles.nvidia.health import OPERATOR_IS_ON, is_healthy, require_countable
 from tests.records import state_of
 from tests.shapes import counted, device, dra, for_machines, node, operated, resource_slice, taint, workload
 

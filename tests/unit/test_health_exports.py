@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.clusters.api import ApiError
 from conformance.errors import Inconclusive
-from conformance.targets.controller import OperatorController
-from conformance.targets.health import exports_every_gpu
-from conformance.targets.operand import Operand
-from conformance.targets.pace import Pace
+from conformance.kube.api import ApiError
+from conformance.oracles.nvidia.health import exports_every_gpu
+from conformance.targets.installed.operand import Operand
+from conformance.targets.nvidia.controller import OperatorController
+from conformance.targets.nvidia.reconcile_latency import Pace
 from tests.records import state_of
 from tests.shapes import (
     EXPORTER,

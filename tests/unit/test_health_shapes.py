@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from conformance.targets.health import IS_HEALTHY
+from conformance.oracles.nvidia.health import IS_HEALTHY
 from tests.records import state_of
 from tests.shapes import (
     channel,

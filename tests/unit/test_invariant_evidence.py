@@ -2,8 +2,8 @@
 
 import pytest
 
-from conformance.fixtures.further_results import judge_invariants
 from conformance.reporting.results import Result
+from conformance.runner.further_results import judge_invariants
 from tests.records import changed, driver_resource, sound_target, stored
 
 START, AUDITED, WITNESSED, END = ({"time": 1.0, "type": name} for name in ("start", "audited", "witnessed", "end"))

@@ -7,7 +7,7 @@ import pytest
 from conformance.invariants import INVARIANTS
 from conformance.invariants.history import History
 from conformance.reporting.waivers import read_waivers
-from conformance.targets.nodes import module_of
+from conformance.targets.nvidia.nodes import module_of
 from tests.records import changed, container, driver_resource, pod, stored
 
 NAMESPACE = "gpu-operator"

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.targets import inputs, inventory
-from conformance.targets.inventory import equals, inventory_of, watch_inventory
-from conformance.targets.leftovers import NO_OBJECTS_ARE_LEFT, no_traces_of
+from conformance.explorer import inputs
+from conformance.oracles import inventory
+from conformance.oracles.inventory import equals, inventory_of, watch_inventory
+from conformance.oracles.leftovers import NO_OBJECTS_ARE_LEFT, no_traces_of
 from conformance.targets.target import reference_for
 from tests.records import state_of, stored
 from tests.unit.test_general_checks import daemon_set

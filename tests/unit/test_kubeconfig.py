@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from conformance.clusters.api import NODE, POD, Api
 from conformance.errors import UsageError
+from conformance.kube.api import NODE, POD, Api
 from tests.api_server import serving
 from tests.support import command
 

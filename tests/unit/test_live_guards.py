@@ -4,7 +4,7 @@ import pytest
 
 from conformance.errors import LacksMeans
 from conformance.scenarios.test_live import require_return
-from conformance.targets.operand import Operand
+from conformance.targets.installed.operand import Operand
 from tests.records import state_of
 from tests.shapes import EXPORTER, node, operated, taint
 

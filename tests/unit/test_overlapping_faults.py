@@ -11,11 +11,11 @@ from types import SimpleNamespace
 import pytest
 
 from conformance import faults
-from conformance.clusters.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NODE, SECRET, SERVICE, ApiError, Kind
 from conformance.faults import hardware, undo
 from conformance.invariants.history import History
+from conformance.kube.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NODE, SECRET, SERVICE, ApiError, Kind
 from conformance.reporting.lanes import chart_of
-from conformance.targets.resources import Resource
+from conformance.targets.installed.resources import Resource
 from conformance.targets.setups import NAMESPACE, Feature
 from conformance.timeline.deadlines import Deadlines
 from tests.records import state_of, stored

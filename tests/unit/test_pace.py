@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.clusters.api import POD
-from conformance.fixtures.evidence import Evidence
-from conformance.fixtures.existing_rig import ExistingRig
+from conformance.kube.api import POD
 from conformance.redaction import Redactor
 from conformance.reporting.lanes import read_timeline
-from conformance.targets.pace import reaction_time_in
+from conformance.runner.evidence import Evidence
+from conformance.runner.existing_testbed import ExistingRig
+from conformance.targets.nvidia.reconcile_latency import reaction_time_in
 from conformance.targets.setups import CLUSTER_POLICY
 from conformance.timeline.deadlines import Deadlines
 from tests.records import container, pod

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.clusters.api import Api
-from conformance.fixtures import site
+from conformance.kube.api import Api
 from conformance.redaction import Redactor
+from conformance.runner import recorded_cluster as site
 from conformance.targets.setups import CLUSTER_POLICY
 from conformance.timeline import panics
 from tests.api_server import serving

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conformance.config.settings import Settings
 from conformance.errors import UsageError
-from conformance.fixtures.settings import Settings
 from conformance.images.archives import write_archive
 from conformance.images.oci import assembled, layer
 from conformance.images.registries import mirrored, obtain
 from conformance.programs.architecture import Architecture
-from conformance.targets.charts import PUBLISHED, obtain_chart, own_image
+from conformance.targets.sources.charts import PUBLISHED, obtain_chart, own_image
 from tests.publisher import LOGIN, VERSION, publishing
 
 pytestmark = pytest.mark.xdist_group("published")

@@ -5,7 +5,7 @@ import pytest
 from conformance.invariants import INVARIANTS
 from conformance.invariants.history import History
 from conformance.reporting.lanes import read_timeline
-from conformance.reporting.results import slug
+from conformance.verdicts import slug
 from tests.support import ROOT
 
 CATCHES = {

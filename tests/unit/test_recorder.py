@@ -1,6 +1,6 @@
 import threading
 
-from conformance.clusters.api import NODE, ApiError
+from conformance.kube.api import NODE, ApiError
 from conformance.redaction import Redactor
 from conformance.timeline.recorder import Recorder
 from tests.records import stored

@@ -13,7 +13,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.fixtures.settings import Settings
+from conformance.config.settings import Settings
 from conformance.invariants import INVARIANTS
 from conformance.invariants.history import History
 from conformance.redaction import MARKER, MASK, Redactor

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.targets.selectors import overlaps, selects
+from conformance.kube.placement import selects
+from conformance.oracles.selectors import overlaps
 from tests.records import state_of, stored
 
 labels = st.dictionaries(st.sampled_from("abc"), st.sampled_from("xy"))

@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
-from conformance.clusters.api import NODE
 from conformance.clusters.cluster import OwnCluster
 from conformance.errors import Inconclusive, Violation
 from conformance.faults import Fault
+from conformance.kube.api import NODE
 from conformance.redaction import Redactor
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.deadlines import Deadlines

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from conformance.clusters.api import Api
 from conformance.clusters.cluster import ClusterShape, OwnCluster
 from conformance.clusters.commands import feed, output_of
 from conformance.clusters.embedded.control_config import API_IS_UP, AUDIT_LOG, configure_control_plane
@@ -24,6 +23,7 @@ from conformance.errors import Inconclusive
 from conformance.images.archives import write_archive
 from conformance.images.base import pause_image
 from conformance.images.oci import Image
+from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
 from conformance.programs.catalog import KUBERNETES_VERSION, containerd_folder, iptables_folder, kubernetes_programs
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from conformance.clusters.api import Api
 from conformance.clusters.cluster import ClusterShape, OwnCluster
 from conformance.clusters.commands import output_of
 from conformance.clusters.gpu_node import boot_gpus
@@ -24,6 +23,7 @@ from conformance.clusters.time_compression import compress_time
 from conformance.errors import Inconclusive
 from conformance.images.base import pause_image
 from conformance.images.oci import REGISTRY, Image
+from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
 from conformance.programs.catalog import kind
 

@@ -1,0 +1,1 @@
+"""The options, from flags, the configuration file and pytest alike."""

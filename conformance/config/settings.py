@@ -1,0 +1,138 @@
+"""The options of a run, checked and put together."""
+
+import os
+import secrets
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from conformance.clusters.cluster import MAX_NODES
+from conformance.clusters.gpu_profile import GpuProfile
+from conformance.config.config_file import read_config
+from conformance.config.options import (
+    CLUSTER_OPTIONS,
+    CONFIG,
+    DEFAULT_OUT,
+    EXISTING,
+    EXISTING_OPTIONS,
+    TARGET_OPTIONS,
+    Layer,
+    as_flags,
+    combined,
+    count,
+    destination,
+    layer_of_flags,
+    pairs,
+)
+from conformance.errors import Inconclusive, UsageError
+from conformance.programs.cache import cached
+from conformance.redaction import Redactor
+from conformance.targets.sources.source import TargetSource
+from conformance.targets.values import assigned_text, user_values
+from conformance.timeline.deadlines import Deadlines
+from conformance.yaml_files import merged
+
+_ASSIGNING = ("--set", "--set-string")
+
+
+def layers_of(parsed: Namespace) -> list[Layer]:
+    config = getattr(parsed, destination(CONFIG))
+    return [*([] if config is None else [read_config(Path(config))]), layer_of_flags(parsed)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    layers: Sequence[Layer]
+    options: Layer
+    source: TargetSource
+    gpu_profile: GpuProfile
+    nodes: int
+    out: Path
+    redactor: Redactor
+
+    @classmethod
+    def of(cls, layers: Sequence[Layer]) -> "Settings":
+        options = combined(layers)
+        _refuse_misplaced(options)
+        redactor = Redactor(_marker_key())
+        values = reduce(merged, [_values_of(layer, redactor) for layer in layers])
+        source = TargetSource(
+            name=options.get("target", ""),
+            **{name: options.get(name, "") for name in ("checkout", "binaries", "chart", "version")},
+            dra_checkout=options.get("dra-checkout", ""),
+            upgrade_from=options.get("upgrade-from", ""),
+            images=pairs(options, "image"),
+            mirrors=pairs(options, "mirror"),
+            defects=options.get("defect", []),
+            values=values,
+            is_installed=options.get("provider") == EXISTING,
+        )
+        Deadlines.parse(options.get("deadline", []))  # refuses mistakes before anything is fetched
+        return cls(
+            layers,
+            options,
+            source,
+            GpuProfile.load(options.get("gpu-profile", "a100")),
+            count(options, "nodes", MAX_NODES),
+            Path(options.get("out", DEFAULT_OUT)).resolve(),
+            redactor,
+        )
+
+    def command_for(self, selector: str) -> str:
+        return self.command_line(["run", selector, *as_flags(self.options)])
+
+    def command_line(self, arguments: Sequence[str]) -> str:
+        """Only assignments hold the user's values. Elsewhere, a value that is an ordinary word must not be masked."""
+        masked = [
+            (self.redactor if before in _ASSIGNING or argument.partition("=")[0] in _ASSIGNING else Redactor()).text(
+                argument
+            )
+            for before, argument in pairwise(["", *arguments])
+        ]
+        return shlex.join(["gpu-conformance", *masked])
+
+    @contextmanager
+    def masking_errors(self) -> Iterator[None]:
+        """Helm and the API repeat values in their complaints."""
+        try:
+            yield
+        except (UsageError, Inconclusive) as error:
+            error.args = (self.redactor.text(str(error)),)
+            raise
+
+
+def _values_of(layer: Layer, redactor: Redactor) -> dict[str, Any]:
+    """Those that a later option replaces are learnt too, since they show in the command line."""
+    assignments, texts = layer.get("set", []), layer.get("set-string", [])
+    values = user_values(layer.get("values", []), assignments, texts)
+    for given in (values, *map(assigned_text, [*assignments, *texts])):
+        redactor.learn_values(given)
+    return values
+
+
+def _marker_key() -> bytes:
+    """It never leaves this machine, and makes the markers of all its runs comparable."""
+
+    def generate(folder: Path) -> None:
+        (folder / "key").touch(0o600)
+        (folder / "key").write_bytes(secrets.token_bytes(32))
+
+    return (cached("marker-key", [str(os.geteuid())], generate) / "key").read_bytes()
+
+
+def _refuse_misplaced(options: Layer) -> None:
+    if options.get("provider") != EXISTING:
+        for name in (each.name for each in EXISTING_OPTIONS if options.get(each.name)):
+            raise UsageError(f"--{name} is for a cluster that is there already; add --provider existing")
+        return
+    for name in (each.name for each in (*TARGET_OPTIONS, *CLUSTER_OPTIONS) if options.get(each.name)):
+        if name not in ("provider", "deadline", "real-time"):
+            raise UsageError(f"--provider existing judges what is installed; leave out --{name}")
+    if options.get("workers", "1") != "1":
+        raise UsageError("--provider existing has one cluster; leave out -n")

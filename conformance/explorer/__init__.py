@@ -1,0 +1,1 @@
+"""Inputs that are derived from the target itself."""

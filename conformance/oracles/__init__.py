@@ -1,0 +1,1 @@
+"""Judgements of a settled cluster: convergence, effects, equivalence and health."""

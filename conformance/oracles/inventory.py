@@ -1,0 +1,197 @@
+"""What the target has put on the cluster, without what differs between two equal installations."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from typing import Any
+
+from conformance.kube import api
+from conformance.kube.api import Kind, Object
+from conformance.kube.objects import labels_of, name_of, owners_of
+from conformance.kube.served_kinds import served_kinds
+from conformance.targets.installed.resources import describe_status, resources_in
+from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE
+from conformance.targets.nvidia.driver import DONE, UPGRADE_STATE
+from conformance.targets.nvidia.nodes import gpu_nodes
+from conformance.targets.setups import DRIVER_SECRET, Feature
+from conformance.timeline.checks import Check, none_of
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+_NAMED_KINDS = (  # that an experiment may name
+    *(api.DAEMON_SET, api.DEPLOYMENT, api.SERVICE, api.CONFIG_MAP, Kind("ServiceAccount", "v1", "serviceaccounts")),
+    *(api.ROLE, api.ROLE_BINDING, api.CLUSTER_ROLE, api.CLUSTER_ROLE_BINDING, CLAIM_TEMPLATE),
+    Kind("DeviceClass", "resource.k8s.io/v1", "deviceclasses"),
+    Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses"),
+    Kind("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
+)
+_RESOURCES = {feature.kind.name for feature in Feature}
+_LEFT_OUT = {
+    # Kubernetes derives these from other objects, and removes them with those.
+    *("Pod", "ReplicaSet", "ControllerRevision", "Endpoints", "EndpointSlice", "IPAddress"),
+    # These belong to the cluster. What the target writes on nodes is in `marks_of`.
+    *("Node", "CSINode", "Namespace", "ServiceCIDR", "CertificateSigningRequest"),
+    # These change all the time, and expire.
+    *("Event", "Lease"),
+    # Helm leaves CRDs on purpose, and Kubernetes has an APIService for each group of them.
+    *("CustomResourceDefinition", "APIService"),
+    # These have random names, and follow nodes and pods.
+    *("ResourceSlice", "ResourceClaim"),
+    # These are the target's input. Their status is in `objects_of`.
+    *_RESOURCES,
+}
+_OF_OTHERS = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"), ("Secret", DRIVER_SECRET)}
+_SECRETS_OF_OTHERS = ("helm.sh/release.v1", "kubernetes.io/service-account-token")
+_ITS_NAME = re.compile(r"nvidia|gpu-operator|compute-domain")
+_SUITES_NAME = "gpu-conformance"
+_BOOKKEEPING = re.compile(r"revision$|generation$|-hash$|controller-uid$|^clusterIPs?$")
+_FREE_TEXT = re.compile(r"\.(data|stringData|binaryData|annotations|args|command)\b|\.env\[\d+\]\.value$")
+_UID = "_uid"  # no field and no node has this name
+Inventory = dict[str, Any]  # by "KIND NAME"
+
+
+def kind_named(name: str) -> Kind:
+    kinds = {kind.name: kind for kind in (*_NAMED_KINDS, *(feature.kind for feature in Feature))}
+    if name not in kinds:
+        raise ValueError(f"there is no kind {name!r}; use one of {', '.join(kinds)}")
+    return kinds[name]
+
+
+def watch_inventory(cluster_api: api.Api, timeline: Timeline) -> None:
+    timeline.watch([kind for kind in served_kinds(cluster_api) if kind.name not in _LEFT_OUT])
+
+
+def objects_of(state: State) -> Inventory:
+    its = [found for found in state.everything() if _is_the_targets(found, state.namespace)]
+    text = json.dumps([(_title(found, state.namespace), _content(found)) for found in its], sort_keys=True)
+    for driver in filter(_is_of_a_driver_resource, state.all(api.DAEMON_SET)):
+        text = text.replace("-" + name_of(driver).rpartition("-")[2], "")  # made from its owner's uid
+    namesakes = defaultdict(list)
+    for (title, content), found in zip(json.loads(text), its, strict=True):
+        namesakes[title].append(content | {_UID: found["metadata"]["uid"]})
+    objects = {
+        title + f" (number {number})" * (number > 1): content
+        for title, contents in sorted(namesakes.items())
+        for number, content in enumerate(sorted(contents, key=json.dumps) if contents[1:] else contents, start=1)
+    }
+    return objects | {
+        _title(resource, state.namespace): {"status": describe_status(resource), _UID: resource["metadata"]["uid"]}
+        for resource in resources_in(state)
+    }
+
+
+def marks_of(state: State) -> Inventory:
+    """NVIDIA's labels and annotations on the nodes."""
+    marks: Inventory = {}
+    for node in gpu_nodes(state):
+        for sort in ("label", "annotation"):
+            for key, value in node["metadata"].get(f"{sort}s", {}).items():
+                if "nvidia.com/" in key and (key, value) != (UPGRADE_STATE, DONE):  # which may come minutes late
+                    marks.setdefault(f"{sort} {key}", {})[name_of(node)] = value
+    return marks
+
+
+def inventory_of(state: State) -> Inventory:
+    return objects_of(state) | marks_of(state)
+
+
+def equals(before: Inventory, expected: str) -> Check:
+    """An object may have been deleted and made again."""
+    return _compared(before, expected, may_be_recreated=True)
+
+
+def is_untouched(before: Inventory, expected: str) -> Check:
+    """The same, but each object is still the one that it was."""
+    return _compared(before, expected, may_be_recreated=False)
+
+
+def _compared(before: Inventory, expected: str, may_be_recreated: bool) -> Check:
+    def difference(old: Object | None, new: Object | None) -> str:
+        if old and new and old.get(_UID) != new.get(_UID):
+            if not may_be_recreated:
+                return " was deleted and made again"
+            old, new = _lasting_part(old), _lasting_part(new)
+        return next(differences(old, new), "")
+
+    def problems(state: State) -> Mapping[str, str]:
+        now = inventory_of(state)
+        return {
+            name: f"the {name}{seen}"
+            for name in sorted({*before, *now})
+            if (seen := difference(before.get(name), now.get(name)))
+        }
+
+    return none_of(expected, problems)
+
+
+def _lasting_part(content: Object) -> Object:
+    """What an object has again when it is made anew. A Secret may get newly generated values."""
+    is_secret = content.get("kind") == api.SECRET.name
+    return content | {_UID: None} | ({"data": dict.fromkeys(content["data"], "")} if is_secret else {})
+
+
+def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted({*old, *new}):
+            yield from differences(old.get(key), new.get(key), f"{path}.{key}")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(pair[0], pair[1], f"{path}[{index}]")
+    elif old != new:
+        change = "has changed" if _FREE_TEXT.search(path) else f"is {_shown(new):.150}, not {_shown(old):.150}"
+        change = "is extra" if old is None else "is missing" if new is None else change
+        yield f"{': ' * bool(path)}{path.lstrip('.')} {change}"
+
+
+def _shown(value: Any) -> str:
+    """Of a mapping only its name or its keys, since a credential may be anywhere inside."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, dict):
+        return str(value.get("name") or value.get("key") or f"{{{', '.join(value)}}}")
+    return str(value)
+
+
+def _is_the_targets(found: Object, namespace: str) -> bool:
+    kind, name, metadata = found["kind"], name_of(found), found["metadata"]
+    if kind in _LEFT_OUT or (kind, name) in _OF_OTHERS or found.get("type") in _SECRETS_OF_OTHERS:
+        return False
+    owners = {owner["kind"] for owner in owners_of(found)}
+    if name.startswith(_SUITES_NAME) or (owners and owners <= {api.POD.name, api.NODE.name}):
+        return False
+    if owners & _RESOURCES or (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace") == namespace:
+        return True
+    if "namespace" in metadata:
+        return bool(metadata["namespace"] == namespace)
+    return bool(owners or _ITS_NAME.search(f"{name} {labels_of(found)}"))
+
+
+def _title(found: Object, namespace: str) -> str:
+    home = found["metadata"].get("namespace", namespace)
+    return f"{found['kind']} {'' if home == namespace else f'{home}/'}{name_of(found)}"
+
+
+def _is_of_a_driver_resource(found: Object) -> bool:
+    return any(owner["kind"] == Feature.NVIDIA_DRIVER.kind.name for owner in owners_of(found))
+
+
+def _content(found: Object) -> Any:
+    metadata = {key: found["metadata"].get(key, {}) for key in ("labels", "annotations")}
+    metadata["owners"] = [owner["name"] for owner in owners_of(found)]
+    content = {key: value for key, value in found.items() if key != "status"} | {"metadata": metadata}
+    if found["kind"] == api.SECRET.name:  # kubectl copies its values into an annotation
+        content["data"] = _digests((found.get("data") or {}) | content.pop("stringData", {}))
+        metadata["annotations"] = _digests(metadata["annotations"])
+    return _without_bookkeeping(content)
+
+
+def _digests(values: Object) -> Object:
+    return {key: sha256(str(value).encode()).hexdigest() for key, value in values.items()}
+
+
+def _without_bookkeeping(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_bookkeeping(each) for key, each in value.items() if not _BOOKKEEPING.search(key)}
+    return value

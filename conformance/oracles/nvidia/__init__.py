@@ -1,0 +1,1 @@
+"""The judgements that have to know NVIDIA's operands."""

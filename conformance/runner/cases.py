@@ -1,0 +1,99 @@
+"""The `@scenario` decorator. It leaves the marks to the plugin, as importing pytest would slow `list` down."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, get_args
+
+from conformance.targets.schemas import Field
+from conformance.targets.setups import CLUSTER_POLICY, Setup
+from conformance.verdicts import Level
+
+Test = TypeVar("Test", bound=Callable[..., None])
+Existing = Literal["", "reads", "disturbs"]
+_OF_ONE_CASE = ("level", "upstream", "shares", "needs", "fields")
+_ROWS = "gpu_conformance_rows"
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    claim: str
+    level: Level
+    upstream: str
+    profiles: tuple[str, ...]
+    setup: Setup
+    shares: bool = True
+    judges_install: bool = False
+    experiment: str = ""  # its file, if it is one
+    judges: str = ""
+    needs: str = ""
+    needs_schemas: bool = False
+    existing: Existing = ""
+    fields: tuple[Field, ...] = ()  # that the target has to know
+
+    def __post_init__(self) -> None:
+        if self.level not in get_args(Level):
+            raise ValueError(f"{self.level!r} is no level; use required or advisory")
+
+    @property
+    def scenario_id(self) -> str:
+        return self.id.partition("/")[0]
+
+
+def scenario(
+    scenario_id: str,
+    *,
+    setup: Setup = CLUSTER_POLICY,
+    cases: Mapping[str, Mapping[str, Any]] | None = None,
+    level: Level = "required",
+    upstream: str = "",
+    profiles: Sequence[str] = (),
+    shares: bool = True,
+    judges_install: bool = False,
+    judges: str = "",
+    needs: str = "",
+    needs_schemas: bool = False,
+    existing: Existing = "",
+) -> Callable[[Test], Test]:
+    """Make a test a scenario. Its docstring is the claim.
+
+    `cases` maps each case's name to the test's arguments, and to its own `setup`, `level` or `upstream`.
+    `shares=False` says that its installation takes long to return to the baseline, so that it runs last on it. With
+    `judges_install` it starts right after the chart is installed on a new cluster, instead of once the operands work.
+    It is a self-check if the DRA driver's program that it `judges` is a stand-in, and skipped if the one it `needs` is.
+    With `needs_schemas` it does not apply to a target whose CRDs describe no fields. With `existing` it is
+    for `--provider existing`, which it either only reads or also disturbs.
+    """
+    for name in (scenario_id, *(cases or ())):
+        if not _NAME.fullmatch(name):
+            raise ValueError(f"{name!r} cannot name a scenario or case; use lower-case words joined by hyphens")
+
+    def decorate(test: Test) -> Test:
+        claim = " ".join((test.__doc__ or "").split())
+
+        usual = Case(scenario_id, claim, level, upstream, tuple(profiles), setup, shares, judges_install)
+        usual = replace(usual, judges=judges, needs=needs, needs_schemas=needs_schemas, existing=existing)
+        own = set(_OF_ONE_CASE) - inspect.signature(test).parameters.keys() | {"setup"}
+        rows = [
+            (
+                replace(usual, id=f"{scenario_id}/{name}", **{key: row[key] for key in own & row.keys()}),
+                {key: value for key, value in row.items() if key not in own},
+            )
+            for name, row in (cases or {}).items()
+        ]
+        setattr(test, _ROWS, rows or [(usual, {})])
+        return test
+
+    return decorate
+
+
+def rows_of(test: object) -> list[tuple[Case, dict[str, Any]]]:
+    """Each case of a decorated function, with its arguments."""
+    return inspect.getattr_static(test, _ROWS, [])  # type: ignore[no-any-return]
+
+
+def cases_of(test: object) -> list[Case]:
+    return [case for case, _ in rows_of(test)]

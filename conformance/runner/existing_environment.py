@@ -1,0 +1,121 @@
+"""A run on a cluster that is somebody's."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+
+from conformance.clusters.cluster import ClusterShape
+from conformance.clusters.existing import RECORDS_NAMESPACE, Access, ExistingCluster, Expectations
+from conformance.clusters.lock import locked
+from conformance.config.options import Layer
+from conformance.config.settings import Settings
+from conformance.errors import LacksMeans, UsageError
+from conformance.faults.undo import records_in
+from conformance.kube.api import ApiError
+from conformance.programs.cache import announce
+from conformance.runner.cases import Case
+from conformance.runner.environment import Basis, Facts
+from conformance.targets.setups import Setup
+from conformance.targets.sources.discovery import Found, discover
+
+_MOST_EXPECTED = 10_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adopted(Basis):
+    access: Access
+    found: Found
+    kubernetes: str
+    expected: Expectations = field(default_factory=Expectations)
+
+    @property
+    def real_time(self) -> bool:
+        return True
+
+    def cluster(self) -> ExistingCluster:
+        shape = ClusterShape(self.settings.gpu_profile, 0, len(self.found.gpu_nodes), real_time=True)
+        cluster = ExistingCluster(self.access, self.found.namespace, self.found.gpu_nodes, shape)
+        cluster.expected = self.expected
+        return cluster
+
+    def resolved(self, setup: Setup) -> Setup:
+        return self.found.setup
+
+    def require_applicable(self, case: Case) -> None:
+        if not case.existing:
+            raise LacksMeans("This needs a cluster of its own; use --provider kind or embedded.")
+        if case.existing == "disturbs":
+            self.access.require_disruption()
+
+    def details(self) -> tuple[Facts, Facts]:
+        facts = self.found.facts
+        target = {"revision": facts["chart"]["revision"], "namespace": self.found.namespace, "mocked": facts["mocked"]}
+        cluster = {"provider": "existing", "context": self.access.context, "kubernetes": self.kubernetes}
+        return target, cluster | {"nodes": len(self.found.gpu_nodes), "real_time": True}
+
+    def provenance(self) -> Facts:
+        return self.found.facts | {"inventory": {"kubernetes": self.kubernetes, **self.found.facts["inventory"]}}
+
+
+def access_of(options: Layer) -> Access:
+    if "context" not in options:
+        raise UsageError("--provider existing needs --context NAME; `kubectl config get-contexts` lists them")
+    return Access(
+        options["context"],
+        is_disruptive=options.get("allow-disruptive", False),
+        nodes=tuple(name.strip() for each in options.get("node", []) for name in each.split(",")),
+        is_cluster_wide=options.get("allow-cluster-wide", False),
+        is_dry_run=options.get("dry-run", False),
+    )
+
+
+def _expectations(options: Layer) -> Expectations:
+    def number(name: str) -> int:
+        text = options.get(name)
+        if text is not None and not (re.fullmatch(r"[0-9]{1,8}", text) and 0 < int(text) <= _MOST_EXPECTED):
+            raise UsageError(f"--{name} {text[:40]!r} is no count; give a whole number from 1 to {_MOST_EXPECTED}")
+        return int(text or 0)
+
+    gpus, nodes = number("expect-gpus"), number("expect-nodes")
+    if 0 < gpus < nodes:
+        raise UsageError(f"--expect-gpus {gpus} is too few for {nodes} GPU nodes; give the total of the whole cluster")
+    return Expectations(gpus, nodes)
+
+
+@contextmanager
+def adopt(settings: Settings) -> Iterator[Adopted]:
+    access, expected = access_of(settings.options), _expectations(settings.options)
+    if (access.is_disruptive or access.is_dry_run) and not access.nodes:
+        raise UsageError("faults need the nodes that may be disturbed; add --node NAME")
+    api = access.api()
+    with refusals_explained():
+        found = discover(api, settings.options.get("namespace", ""))
+        kubernetes = json.loads(api.text("/version"))["gitVersion"].removeprefix("v")
+    for node in set(access.nodes) - set(found.gpu_nodes):
+        raise UsageError(f"--node {node!r} is no GPU node; use one of {', '.join(found.gpu_nodes[:10]) or 'them'}")
+    settings.redactor.learn(found.facts["values"])
+    if access.is_disruptive or access.is_dry_run or "deployment" in settings.options.get("profile", ""):
+        expected = replace(expected, drained=frozenset(access.nodes) & found.cordoned)
+    for node, reason in found.left_out.items():
+        announce(f"{node} is not judged, because {reason}")
+    if access.is_dry_run:
+        announce(f"a real run also keeps a Lease, and a Secret for each undo, in the namespace {RECORDS_NAMESPACE}")
+    with refusals_explained(), locked(api) if access.may_write else nullcontext():
+        if access.may_write and records_in(api, RECORDS_NAMESPACE):
+            raise UsageError("an earlier run left faults in force; run `gpu-conformance recover` with this --context")
+        named = replace(settings, source=replace(settings.source, name=found.name))
+        yield Adopted(settings=named, access=access, found=found, kubernetes=kubernetes, expected=expected)
+
+
+@contextmanager
+def refusals_explained() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status == 401:
+            raise UsageError(f"{error}; log in again, or renew the token of this --context") from error
+        if error.status != 403:
+            raise
+        raise UsageError(f"{error}; add --namespace, and use the rights that `gpu-conformance rbac` prints") from error

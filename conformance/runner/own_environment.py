@@ -1,0 +1,190 @@
+"""What happens once, before any cluster starts."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from conformance.clusters.cluster import ClusterShape, Provider, minor_version
+from conformance.clusters.providers import Handle, choose_provider
+from conformance.clusters.time_compression import policy_api
+from conformance.config.options import EXISTING, Layer, pairs
+from conformance.config.settings import Settings
+from conformance.errors import Inconclusive, LacksMeans, NotApplicable, UsageError
+from conformance.images.nvml_mock import MOST_GPUS, PINNED_IMAGE, nvml_mock_library
+from conformance.images.oci import digest_of
+from conformance.programs.cache import announce
+from conformance.runner.cases import Case
+from conformance.runner.environment import Basis, Facts
+from conformance.runner.kept import Kept
+from conformance.targets.installed.helm import check_chart
+from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Setup
+from conformance.targets.site_values import what_is_not_mocked
+from conformance.targets.target import DRA_DRIVER, OPERATOR, Target
+from conformance.targets.values import overridden
+
+_FIRST_WITH_DRA = 34
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared(Basis):
+    provider: Provider
+    target: Target
+    reused: Kept | None = None
+    nvml_mock: str = ""
+    terminal: str = ""  # the device at which the user can be asked
+
+    @property
+    def real_time(self) -> bool:
+        return self.settings.options.get("real-time", False) or not policy_api(self.provider.kubernetes)
+
+    @property
+    def installed(self) -> Setup | None:
+        return self.reused.setup if self.reused else None
+
+    def require_applicable(self, case: Case) -> None:
+        if case.existing:
+            raise NotApplicable("This judges an installation as it stands; add --provider existing.")
+        if reason := self.missing_features(case.setup) or self.missing_fields(case):
+            raise NotApplicable(reason)
+        if reason := self.missing_means(case.setup, case.needs):
+            raise LacksMeans(reason)
+        self.require_mocked(case.setup)
+
+    def require_mocked(self, setup: Setup) -> None:
+        if reason := what_is_not_mocked(self.target, self.resolved(setup)):
+            raise Inconclusive(reason)
+
+    def overridden_values(self, setups: Iterable[Setup]) -> list[str]:
+        """The paths at which any of them replaces a value of the user's."""
+        installed = [setup for setup in set(map(self.resolved, setups)) if not self.missing_features(setup)]
+        values = self.settings.source.values
+        return sorted({path for setup in installed for path in overridden(values, self.target.values_for(setup))})
+
+    def announce_overrides(self, setups: Iterable[Setup]) -> None:
+        for path in self.overridden_values(setups):
+            announce(f"the suite overrides your value of {path!r}")
+
+    def details(self) -> tuple[Facts, Facts]:
+        settings, provider = self.settings, self.provider
+        target = self.target.details | {"stand_ins": settings.source.stand_ins}
+        gpus = {
+            "gpus": f"mock ({settings.gpu_profile.source.stem})",
+            "gpu_profile_digest": digest_of(json.dumps(settings.gpu_profile.content, default=str).encode()),
+            "gpu_backend": settings.options.get("gpu-backend", "own"),
+            **({"nvml_mock_digest": digest_of(Path(self.nvml_mock))} if self.nvml_mock else {}),
+        }
+        cluster = {"provider": provider.name, "kubernetes": provider.kubernetes, "real_time": self.real_time}
+        machines = {"nodes": settings.nodes, "architecture": provider.architecture.oci, **provider.details}
+        overridden_values = self.overridden_values(case.setup for case in self.selected or ())
+        return target | {"overridden_values": overridden_values}, {**gpus, **cluster, **machines}
+
+    def provenance(self) -> Facts:
+        source, target, profile = self.settings.source, self.target, self.settings.gpu_profile
+        ours = [*source.stand_ins, *([OPERATOR] if source.is_self_check else [])]
+        gpus = f"{profile.gpu_count} of the mock {profile.source.stem} per node, unless a scenario asks otherwise"
+        return {
+            "real": ["Kubernetes", *(role for role in target.images if role not in ours)],
+            "mocked": ["GPUs", "kernel module", "Node Feature Discovery", *ours],
+            "chart": {"revision": target.details.get("revision", ""), "digest": target.chart_digest},
+            "images": {role: image.id for role, image in target.images.items()},
+            "executables": target.details.get("executables", {}),
+            "values": source.values,
+            "inventory": {"kubernetes": self.provider.kubernetes, "gpu_nodes": self.settings.nodes, "gpus": gpus},
+        }
+
+    def resolved(self, setup: Setup) -> Setup:
+        return replace(
+            setup.on(self.target.is_dra_chart),
+            gpus=setup.gpus or self.settings.gpu_profile.gpu_count,
+            nodes=setup.nodes or self.settings.nodes,
+        )
+
+    def shape(self, setup: Setup) -> ClusterShape:
+        return ClusterShape(
+            self.settings.gpu_profile,
+            setup.gpus or 1,
+            setup.nodes or 1,
+            self.real_time,
+            has_optional_dra_apis=not setup.has_operator or setup.variant == "health-checks",
+            nvml_mock=self.nvml_mock,
+            spare_nodes=setup.spare_nodes,
+        )
+
+    def missing_features(self, setup: Setup) -> str:
+        setup, older = self.resolved(setup), self.target.older
+        if missing := self.target.lacks(setup):
+            return f"The target has no {missing}."
+        if setup.variant != "older-chart":
+            return ""
+        if older is None:
+            return "There is nothing to upgrade from; add --upgrade-from."
+        return f"The older chart has no {missing}." if (missing := older.lacks(setup)) else ""
+
+    def missing_fields(self, case: Case) -> str:
+        kinds = [each.kind.name for each in self.resolved(case.setup).features if case.needs_schemas]
+        if bare := [kind for kind in kinds if "properties" not in self.target.schemas[kind]]:
+            return f"The target's CRD of {bare[0]} describes no fields."
+        missing = [".".join(field) for field in case.fields if not self.target.knows(field)]
+        return f"The target has no field {missing[0]}." if missing else ""
+
+    def missing_means(self, setup: Setup, program: str = "") -> str:
+        if setup.uses_dra and minor_version(self.provider.kubernetes) < _FIRST_WITH_DRA:
+            return f"This needs the DRA API of Kubernetes 1.{_FIRST_WITH_DRA}; raise --kubernetes."
+        if setup.host_driver and self.settings.source.has_real(VALIDATOR):
+            return "The mock driver of a host satisfies only the stand-in validator; leave out the real one."
+        if program == VALIDATOR and not self.settings.source.has_real(program):
+            return "The validator is a stand-in; add --image validator=REF, or put nvidia-validator in --binaries."
+        if program and not self.settings.source.has_real(program):
+            beside = "" if self.target.is_dra_chart else " with --dra-checkout"
+            return f"The {program} is a stand-in; add --image dra-driver=REF, or put it in --binaries{beside}."
+        return ""
+
+
+def provider_for(options: Layer, kept: Handle | None = None) -> Provider:
+    name = kept["provider"] if kept else options.get("provider", "auto")
+    if name == EXISTING:
+        raise UsageError("this command starts a cluster; leave out --provider existing")
+    image, kubernetes = options.get("node-image", ""), options.get("kubernetes", "")
+    return choose_provider(name, image, kubernetes, pairs(options, "mirror"), kept)
+
+
+@contextmanager
+def prepare(settings: Settings, reused: Kept | None = None, cases: Sequence[Case] | None = None) -> Iterator[Prepared]:
+    """Refuse what cannot work, and fill the cache, so that workers neither race nor look hung."""
+    provider = provider_for(settings.options, reused.handle if reused else None)
+    with settings.masking_errors():
+        target = settings.source.fetch(provider.architecture)
+        settings.redactor.publish(target.default_values)
+        nvml_mock = _nvml_mock(settings, provider)
+        for setup in () if reused and reused.surroundings == target.surroundings else _usual_setups(settings):
+            if target.features.issuperset(setup.features) or setup is CLUSTER_POLICY:
+                check_chart(target, setup)
+    with provider.opened():
+        if not policy_api(provider.kubernetes):
+            announce(f"Kubernetes {provider.kubernetes} cannot compress time, so this run uses real time")
+        terminal = os.ttyname(0) if reused and sys.stdin and sys.stdin.isatty() else ""
+        prepared = Prepared(settings=settings, provider=provider, target=target, selected=cases)
+        prepared.announce_overrides(case.setup for case in cases or ())
+        yield replace(prepared, reused=reused, nvml_mock=nvml_mock, terminal=terminal)
+
+
+def _nvml_mock(settings: Settings, provider: Provider) -> str:
+    options = settings.options
+    if options.get("gpu-backend") != "nvml-mock":
+        if "nvml-mock" in options and "gpu-backend" not in options:
+            raise UsageError("--nvml-mock has no effect alone; add --gpu-backend nvml-mock")
+        return ""
+    if settings.gpu_profile.gpu_count > MOST_GPUS:
+        raise UsageError(f"nvml-mock has at most {MOST_GPUS} GPUs; lower system.num_devices in the GPU profile")
+    return str(
+        nvml_mock_library(options.get("nvml-mock", PINNED_IMAGE), pairs(options, "mirror"), provider.architecture)
+    )
+
+
+def _usual_setups(settings: Settings) -> list[Setup]:
+    is_dra_chart = settings.source.main_role == DRA_DRIVER
+    return [DRA.on(dra_chart=True)] if is_dra_chart else [CLUSTER_POLICY, NVIDIA_DRIVER, GPU_CLUSTER]

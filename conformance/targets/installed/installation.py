@@ -1,0 +1,204 @@
+"""A target on a cluster, as one scenario sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from operator import and_, or_
+from typing import Any
+
+from conformance.clusters.cluster import Cluster
+from conformance.errors import Inconclusive, LacksMeans, Violation
+from conformance.kube.api import DAEMON_SET, POD, SECRET, Object
+from conformance.kube.objects import container_statuses, describe_container, name_of
+from conformance.targets.installed.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
+from conformance.targets.installed.obstacles import InstallationObstacles
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.prerequisites import prepare_cluster
+from conformance.targets.installed.resources import Resource, resources_in
+from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
+from conformance.targets.nvidia.compute_domains import ComputeDomain
+from conformance.targets.nvidia.controller import OperatorController
+from conformance.targets.nvidia.dcgm import Exporter, Hostengine
+from conformance.targets.nvidia.dra import GpuCluster
+from conformance.targets.nvidia.dra_operands import Controller, Plugins
+from conformance.targets.nvidia.driver import DRIVER_LABELS, NvidiaDriver
+from conformance.targets.nvidia.fleet import Fleet
+from conformance.targets.nvidia.nodes import gpu_nodes, nodes_report
+from conformance.targets.nvidia.operator_pods import controller_pods
+from conformance.targets.nvidia.workloads import Workload
+from conformance.targets.setup_values import values_of
+from conformance.targets.setups import Feature, Setup
+from conformance.targets.site_values import suspects
+from conformance.targets.target import Target
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+_CRASH_LOOP = 3
+_NAMED_VALUES = 12
+
+
+class Installation:
+    def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline, target: Target | None = None) -> None:
+        self.setup, self.cluster, self.timeline = setup, cluster, timeline
+        self._target = target
+        self.disturbable_nodes: Sequence[str] = cluster.nodes
+        suffix = "-dra" if setup.uses_dra else ""
+        driver = Operand("the driver", DRIVER_LABELS, cluster, timeline)
+        self.driver = NvidiaDriver(driver)
+        self.dra = GpuCluster(Plugins(cluster, timeline))
+        self.dra_controller = Controller(cluster, timeline)
+        self.controller = OperatorController(cluster, timeline) if setup.has_operator else self.dra_controller
+        self.device_plugin = Operand("the device plugin", {"app": "nvidia-device-plugin-daemonset"}, cluster, timeline)
+        self.hostengine = Hostengine("the hostengine", {"app": f"nvidia-dcgm{suffix}"}, cluster, timeline)
+        self.exporter = Exporter("the exporter", {"app": f"nvidia-dcgm-exporter{suffix}"}, cluster, timeline)
+        self.resources = [Resource(feature, cluster, timeline) for feature in setup.features]
+        timeline.obstacles = InstallationObstacles(cluster, timeline, setup, target)
+        if cluster.is_own:
+            self._explain_absences()
+
+    @property
+    def target(self) -> Target:
+        if self._target is None:
+            raise LacksMeans("This needs the target's chart, which only `gpu-conformance run` on a new cluster has.")
+        return self._target
+
+    @contextmanager
+    def coming_up(self) -> Iterator[None]:
+        """For waits until a new installation works. The user's values may ask for more than the mocks imitate."""
+        crash_loops = self.operator_crash_loops
+        try:
+            yield
+        except Violation as violation:
+            doubtful = suspects(self.target, self.setup)
+            if not doubtful or (self.setup.has_operator and crash_loops.look(self.timeline.state).holds):
+                raise
+            named = ", ".join(doubtful[:_NAMED_VALUES]) + " and more" * bool(doubtful[_NAMED_VALUES:])
+            doubt = f"The mocks may lack what your settings need ({named}); run without them to judge the target."
+            raise Inconclusive(f"{doubt}\n{violation}") from violation
+
+    def install(self) -> None:
+        target = self.target
+        older = target.older if self.setup.variant == "older-chart" else None
+        with self.timeline.step(f"Install the {'older ' if older else ''}chart of {target.name}"):
+            prepare_cluster(self.cluster, self.setup)
+            try:
+                install_chart(older or target, self.setup, self.cluster)
+            except Violation as error:
+                if older:
+                    raise Inconclusive(f"The chart in --upgrade-from is at fault.\n{error}") from error
+                raise
+            self.timeline.watch([resource.kind for resource in self.resources])
+
+    def upgrade(self, values: Mapping[str, Any] = {}) -> None:
+        """To the target's chart, with these values on top of the setup's."""
+        with self.timeline.step(f"Upgrade the release{' with other ' + ', '.join(values) if values else ''}"):
+            self.timeline.note("input")
+            upgrade_chart(self.target, self.setup.with_values(dict(values)), self.cluster)
+            self.timeline.catch_up()
+
+    def uninstall(self) -> None:
+        if missing := missing_hook_programs(self.target, self.setup):
+            raise LacksMeans(f"The chart's hooks run {' and '.join(missing)}; put it in --binaries.")
+        with self.timeline.step("Uninstall the chart"):
+            self.timeline.note("input")
+            uninstall_chart(self.cluster, self.timeline.deadlines.retry + self.timeline.deadlines.reaction)
+
+    @property
+    def is_working(self) -> Check:
+        """`ready` alone can be vacuous, so this also asks for running operands and for the GPUs they offer."""
+        if not self.setup.has_operator:
+            working = self.dra.plugins.is_running & self.dra_controller.is_running & self.offers_all_gpus
+            return working.named("the DRA driver's controller and plugins run, and offer every GPU")
+        operands = [self.driver.operand, self.dra.plugins if self.setup.uses_dra else self.device_plugin]
+        operands += [self.exporter] * (not self.setup.lean) + [self.hostengine] * self.setup.hostengine
+        checks = [
+            *(resource.is_ready for resource in self.resources),
+            *(operand.is_running for operand in operands),
+            ALL_PODS_ARE_READY,
+            self.offers_all_gpus,
+            *([] if self.setup.lean else [self.exporter.exports_all_gpus]),
+        ]
+        resources = " and ".join(resource.kind.name for resource in self.resources)
+        return reduce(and_, checks).named(f"{resources} ready, with running operands that offer and export every GPU")
+
+    @property
+    def operator_crash_loops(self) -> Check:
+        """Restarts from before now do not count."""
+
+        def statuses(state: State) -> dict[tuple[str, str], Object]:
+            pods = controller_pods(state) if self.setup.has_operator else state.ours(POD)
+            return {(name_of(pod), each["name"]): each for pod in pods for each in container_statuses(pod)}
+
+        before = {key: each["restartCount"] for key, each in statuses(self.timeline.state).items()}
+
+        def look(state: State) -> Finding:
+            now = statuses(state).items()
+            looping = [each for key, each in now if each["restartCount"] - before.get(key, 0) >= _CRASH_LOOP]
+            return Finding(bool(looping), f"the target keeps crashing: {''.join(map(describe_container, looping))}")
+
+        return Check("the target keeps crashing", look)
+
+    @property
+    def has_a_workload_refused(self) -> Check:
+        refusals = [resource.reports_error(mentioning="selector") for resource in self.resources]
+        return reduce(or_, refusals, Check("", lambda _: Finding(False, "")))
+
+    @property
+    def toolkit_is_marked_ready(self) -> Check:
+        return nodes_report(self.cluster, "the toolkit-ready file is still there", toolkit_ready=True)
+
+    def workload(self) -> Workload:
+        return Workload(self.cluster, self.timeline, self.setup.uses_dra)
+
+    def fleet(self) -> Fleet:
+        return Fleet(self.cluster, self.timeline, self.setup.uses_dra)
+
+    def compute_domain(self) -> ComputeDomain:
+        return ComputeDomain(self.cluster, self.timeline)
+
+    def _explain_absences(self) -> None:
+        """A scenario that asks about what its setup does not install has a slip, and the target is not to blame."""
+        setup = self.setup
+        for resource, feature, needed in (
+            (self.driver, Feature.NVIDIA_DRIVER, "NVIDIA_DRIVER"),
+            (self.dra, Feature.GPU_CLUSTER, "GPU_CLUSTER"),
+        ):
+            if feature not in setup.features:
+                resource.absence = f"The scenario's setup has no {feature.kind.name}; give it setup={needed}."
+        for operand, block, is_installed, remedy in (
+            (self.driver.operand, "driver", setup.has_operator and not setup.host_driver, "the operator's driver"),
+            (self.hostengine, "dcgm", setup.hostengine, "hostengine=True"),
+            (self.exporter, "dcgmExporter", setup.has_operator and not setup.lean, "the exporter"),
+            (self.device_plugin, "devicePlugin", not setup.uses_dra, "the device plugin on"),
+            (self.dra.plugins, "", setup.uses_dra, "DRA"),
+            (self.dra_controller, "", setup.uses_dra, "DRA"),
+        ):
+            if not is_installed or values_of(setup).get(block, {}).get("enabled") is False:
+                operand.absence = partial(self._absence, operand, block, remedy)
+
+    def _absence(self, operand: Operand, block: str, remedy: str, state: State) -> str:
+        """The scenario may have switched it on itself."""
+        if any((resource["spec"].get(block) or {}).get("enabled") for resource in resources_in(state)):
+            return ""
+        return f"The scenario's setup does not install {operand.title}; give it a setup with {remedy}."
+
+    def wishes(self, state: State) -> dict[str, object]:
+        """What users have asked of the operator. A scenario that leaves this changed cannot share its installation."""
+        specs = {resource.kind.name: resource.spec(state) for resource in self.resources}
+        return specs | {"secrets": list(map(name_of, state.ours(SECRET)))}
+
+    def templates(self, state: State) -> dict[str, object]:
+        """What the operator has made of that."""
+        return {name_of(each): each["spec"]["template"] for each in state.ours(DAEMON_SET)}
+
+    @property
+    def offers_all_gpus(self) -> Check:
+        def look(state: State) -> Finding:
+            offered = sum(
+                int(node["status"].get("allocatable", {}).get("nvidia.com/gpu", 0)) for node in gpu_nodes(state)
+            )
+            present = self.cluster.shape.gpus_per_node * len(gpu_nodes(state))
+            return Finding(0 < offered == present, f"{offered} of {present} GPUs are offered")
+
+        return self.dra.plugins.offer(self.cluster.shape.gpus_per_node) if self.setup.uses_dra else Check("", look)

@@ -1,0 +1,120 @@
+"""The operator's custom resources, and what their status says."""
+
+import re
+from collections.abc import Callable
+
+from conformance.clusters.cluster import Cluster
+from conformance.errors import Inconclusive
+from conformance.kube.api import Object
+from conformance.targets.setups import Feature
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+READY = ("ready", "True", "False")
+
+
+class Resource:
+    def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline, name: str = "") -> None:
+        self.kind, self.name = feature.kind, name or feature.instance
+        self.cluster, self.timeline = cluster, timeline
+        self.absence = ""  # why the scenario cannot expect it to exist
+
+    def spec(self, state: State) -> Object:
+        return dict((state.find(self.kind, "", self.name) or {}).get("spec", {}))
+
+    def edit(self, change: Object) -> None:
+        if self.absence and not self.spec(self.timeline.state):
+            raise Inconclusive(self.absence)
+        self.timeline.written(self.kind, self.cluster.api.patch(self.kind, "", self.name, {"spec": change}))
+
+    @property
+    def has_status(self) -> Check:
+        return self._status("has been reconciled", lambda status: True)
+
+    @property
+    def is_ready(self) -> Check:
+        return self._status("is ready", lambda status: summary_of(status) == READY)
+
+    @property
+    def is_not_ready(self) -> Check:
+        expected = "is notReady, with Ready=False and Error=True"
+        return self._status(expected, lambda status: summary_of(status) == ("notReady", "False", "True"))
+
+    def reports_error(self, mentioning: object = "", reason: str = "") -> Check:
+        def matches(status: Object) -> bool:
+            error = condition_of(status, "Error")
+            mentions = re.search(rf"(?<!\w){re.escape(str(mentioning))}(?!\w)", error.get("message", ""))
+            return (
+                error.get("status") == "True"
+                and reason in ("", error.get("reason"))
+                and bool(mentions or not mentioning)
+            )
+
+        return self._status(
+            f"reports {reason or 'an error'}" + (f" naming {mentioning}" if mentioning else ""), matches
+        )
+
+    def refuses(self, mentioning: object = "") -> Check:
+        return self.reports_error(mentioning, reason="ReconcileFailed")
+
+    def _status(self, expected: str, matches: Callable[[Object], bool]) -> Check:
+        def look(state: State) -> Finding:
+            found = state.find(self.kind, "", self.name) or {}
+            if self.absence and not found:
+                raise Inconclusive(self.absence)
+            is_met = bool(found.get("status")) and matches(found["status"])
+            return Finding(is_met, f"{self.kind.name} {describe_status(found)}")
+
+        return Check(f"{self.kind.name} {expected}", look)
+
+
+def resources_in(state: State) -> list[Object]:
+    return [each for feature in Feature for each in state.all(feature.kind)]
+
+
+def keeps_specs(earlier: State) -> Check:
+    def specs(state: State) -> dict[str, Object]:
+        return {f"{each['kind']} {each['metadata']['name']}": each["spec"] for each in resources_in(state)}
+
+    before = specs(earlier)
+
+    def look(state: State) -> Finding:
+        now = specs(state)
+        changed = sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+        return Finding(not changed, f"{', '.join(changed) or 'no spec'} differs")
+
+    return Check("the resources are as before", look)
+
+
+def describe_status(resource: Object) -> str:
+    if not (status := resource.get("status")):
+        return "has no status"
+    seen = "has state {}, Ready={}, Error={}".format(*summary_of(status))
+    error = condition_of(status, "Error")
+    return seen + (f" ({error.get('reason')}: {error.get('message')})" if error.get("status") == "True" else "")
+
+
+def _refused_drivers(state: State) -> Finding:
+    drivers = state.all(Feature.NVIDIA_DRIVER.kind)
+    refused = [
+        each
+        for each in drivers
+        if summary_of(status := each.get("status", {}))[0] != "ready"
+        and (error := condition_of(status, "Error")).get("status") == "True"
+        and not error["reason"].endswith("NotReady")  # as in any rollout
+    ]
+    return Finding(bool(refused), "; ".join(f"{each['metadata']['name']} {describe_status(each)}" for each in drivers))
+
+
+A_DRIVER_IS_REFUSED = Check("an NVIDIADriver is not ready, and its Error condition says why", _refused_drivers)
+
+
+def condition_of(status: Object, name: str) -> Object:
+    return next((each for each in status.get("conditions", []) if each["type"] == name), {})
+
+
+def summary_of(status: Object) -> tuple[str, ...]:
+    return status.get("state", "unset"), *(
+        condition_of(status, name).get("status", "unset") for name in ("Ready", "Error")
+    )

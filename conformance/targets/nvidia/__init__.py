@@ -1,0 +1,1 @@
+"""What only NVIDIA's software has: its operands, labels and ways of offering GPUs."""

@@ -1,0 +1,80 @@
+"""The DRA driver's two workloads. Their containers identify them, because old charts gave both the same labels."""
+
+import re
+
+from conformance.clusters.cluster import Cluster
+from conformance.kube.api import POD, RESOURCE_SLICE, Object
+from conformance.kube.objects import container_statuses, describe_container, name_of, runs
+from conformance.targets.installed.operand import Operand
+from conformance.targets.nvidia.nodes import gpu_nodes
+from conformance.targets.setups import CONTROLLER_SETTINGS, NAMESPACE
+from conformance.timeline.checks import Check, Finding, Source
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+_SERIES = re.compile(r"^[a-zA-Z_:][\w:]*(\{.*\})? [-+\d.eE]+$", re.MULTILINE)
+
+
+class Plugins(Operand):
+    def __init__(self, cluster: Cluster, timeline: Timeline) -> None:
+        super().__init__("the DRA plugin", {}, cluster, timeline)
+
+    def offer(self, gpus_per_node: int) -> Check:
+        def look(state: State) -> Finding:
+            wanted = gpus_per_node * len(gpu_nodes(state))
+            slices = [each["spec"] for each in state.all(RESOURCE_SLICE) if each["spec"]["driver"] == "gpu.nvidia.com"]
+            offered = sum(_is_allocatable(device) for spec in slices for device in spec.get("devices") or [])
+            return Finding(0 < offered == wanted, f"{offered} of {wanted} GPUs are offered")
+
+        return Check(f"{gpus_per_node} GPUs per node are published and free of taints", look)
+
+    def _selects(self, pod: Object) -> bool:
+        return _has_container(pod, "gpus")
+
+
+class Controller(Operand):
+    def __init__(self, cluster: Cluster, timeline: Timeline) -> None:
+        super().__init__("the ComputeDomain controller", {}, cluster, timeline, pod_count=1)
+
+    @property
+    def serves_configured_metrics(self) -> Check:
+        port, path = CONTROLLER_SETTINGS["HTTP_ENDPOINT"], CONTROLLER_SETTINGS["METRICS_PATH"]
+
+        def read(state: State) -> Object:
+            urls = [f"{POD.path(NAMESPACE, name_of(pod) + port)}/proxy{path}" for pod in self.pods(state)]
+            return {"series": sum(len(_SERIES.findall(self.cluster.api.text(url))) for url in urls)}
+
+        source = Source("the controller's metrics", read)
+
+        def look(state: State) -> Finding:
+            page = state.observations[source.name]
+            return Finding(bool(page.get("series")), page.get("error") or f"it has {page['series']} series")
+
+        return Check(f"{self.title} serves metrics at {port}{path}", look, (source,))
+
+    def exits(self) -> tuple[Check, Check]:
+        """That the present container has ended with 0, and that it has ended otherwise."""
+        before = {run for pod in self.pods(self.timeline.state) for run in runs(pod)}
+
+        def ended(cleanly: bool) -> Check:
+            def look(state: State) -> Finding:
+                statuses = [status for pod in self.pods(state) for status in container_statuses(pod)]
+                ends = [each.get(key, {}).get("terminated", {}) for each in statuses for key in ("state", "lastState")]
+                codes = [end["exitCode"] for end in ends if end.get("containerID") in before]
+                seen = ", ".join(map(describe_container, statuses))
+                return Finding(bool(codes) and (codes[0] == 0) == cleanly, seen)
+
+            return Check(f"{self.title} exits with 0", look)
+
+        return ended(cleanly=True), ended(cleanly=False)
+
+    def _selects(self, pod: Object) -> bool:
+        return _has_container(pod, "compute-domain")
+
+
+def _has_container(pod: Object, name: str) -> bool:
+    return any(container["name"] == name for container in pod["spec"]["containers"])
+
+
+def _is_allocatable(device: Object) -> bool:
+    return not any(taint["effect"] in ("NoSchedule", "NoExecute") for taint in device.get("taints") or [])

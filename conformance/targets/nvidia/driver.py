@@ -1,0 +1,101 @@
+"""An NVIDIADriver and its pods."""
+
+import secrets
+from collections.abc import Mapping
+
+from conformance.kube.api import DAEMON_SET, NODE, SECRET, Api, Object
+from conformance.kube.objects import all_containers, environment_of, labels_of, name_of, runs, would_run_on
+from conformance.targets.installed.operand import Operand
+from conformance.targets.installed.resources import Resource, resources_in
+from conformance.targets.nvidia.nodes import KERNEL_VERSION, OS_VERSION, gpu_nodes
+from conformance.targets.nvidia.operator_pods import controller_pods
+from conformance.targets.setups import NAMESPACE, Feature
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.state import State
+
+UPGRADE_STATE, DONE, QUEUED = "nvidia.com/gpu-driver-upgrade-state", "upgrade-done", "upgrade-required"
+_DIGEST = "DRIVER_CONFIG_DIGEST"
+DRIVER_LABELS = {"app.kubernetes.io/component": "nvidia-driver"}
+
+
+def stage_of(node: Object) -> str:
+    return labels_of(node).get(UPGRADE_STATE) or DONE
+
+
+def is_driver(pod: Object) -> bool:
+    """Of a pod or a template."""
+    return DRIVER_LABELS.items() <= labels_of(pod).items()
+
+
+class NvidiaDriver(Resource):
+    def __init__(self, operand: Operand) -> None:
+        super().__init__(Feature.NVIDIA_DRIVER, operand.cluster, operand.timeline)
+        self.operand = operand
+
+    def inputs(self, state: State) -> Mapping[str, object]:
+        """Everything, other than the Secret, whose change makes the controller reconcile."""
+        resources = resources_in(state)
+        return {
+            **{f"the labels of {name_of(node)}": labels_of(node) for node in state.all(NODE)},
+            **{f"the spec of {each['kind']} {name_of(each)}": each["metadata"]["generation"] for each in resources},
+            **{name_of(each): each["metadata"]["resourceVersion"] for each in self.operand.daemon_sets(state)},
+            **{name_of(pod): runs(pod) for pod in controller_pods(state)},
+        }
+
+    @property
+    def is_not_upgrading(self) -> Check:
+        def look(state: State) -> Finding:
+            stages = set(map(stage_of, state.all(NODE)))
+            return Finding(stages == {DONE}, f"the nodes are at {', '.join(sorted(stages))}")
+
+        return Check("no driver upgrade is under way", look)
+
+    def uses_secret(self, secret: str) -> Check:
+        def look(state: State) -> Finding:
+            templates = [each["spec"]["template"]["spec"] for each in self.operand.daemon_sets(state)]
+            sources = [each for pod in templates for box in pod["containers"] for each in box.get("envFrom", [])]
+            used = any(source.get("secretRef", {}).get("name") == secret for source in sources)
+            seen = (
+                f"the driver's DaemonSet {'uses' if used else 'lacks'} it"
+                if templates
+                else "there is no driver DaemonSet"
+            )
+            return Finding(used, f"{seen}; {self.is_ready.look(state).seen}")
+
+        return Check(f"the driver's DaemonSet takes its environment from the Secret {secret}", look)
+
+
+def keeps_its_configuration(driver: Operand) -> Check:
+    """The digest tells the driver manager whether to install the driver again."""
+
+    def digests(state: State) -> set[str]:
+        containers = [box for each in driver.daemon_sets(state) for box in all_containers(each["spec"]["template"])]
+        return {environment_of(box).get(_DIGEST, "") for box in containers} - {""}
+
+    before = digests(driver.timeline.state)
+
+    def look(state: State) -> Finding:
+        return Finding(digests(state) == before, f"{_DIGEST} went from {before} to {digests(state)}")
+
+    return Check(f"the driver keeps its {_DIGEST}", look)
+
+
+def _unsuitable_drivers(state: State) -> Finding:
+    templates = [each["spec"]["template"] for each in state.ours(DAEMON_SET)]
+    for node in gpu_nodes(state):
+        labels = labels_of(node)
+        own = [each["spec"] for each in templates if is_driver(each) and would_run_on(each, node)]
+        images = [spec["containers"][0]["image"] for spec in own]
+        kernel = labels[KERNEL_VERSION] if any(KERNEL_VERSION in spec["nodeSelector"] for spec in own) else ""
+        if not (images and all(image.endswith(labels[OS_VERSION]) and kernel in image for image in images)):
+            return Finding(
+                False, f"{name_of(node)} has {labels[OS_VERSION]} and {labels[KERNEL_VERSION]}, and gets {images}"
+            )
+    return Finding(True, "each does")
+
+
+DRIVERS_SUIT_THEIR_NODES = Check("each node gets the driver for its system and kernel", _unsuitable_drivers)
+
+
+def create_driver_secret(api: Api, name: str) -> Object:
+    return api.create(SECRET, NAMESPACE, {"metadata": {"name": name}, "stringData": {"LICENSE": secrets.token_hex(12)}})

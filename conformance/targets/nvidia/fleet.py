@@ -1,0 +1,47 @@
+"""A user's Deployment that keeps every GPU busy."""
+
+import secrets
+from typing import Self
+
+from conformance.clusters.cluster import Cluster
+from conformance.kube.api import DEPLOYMENT, POD, Object
+from conformance.kube.objects import has_ended, is_up, node_of
+from conformance.targets.installed.operand import Operand
+from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE
+from conformance.targets.nvidia.workloads import CLAIM_SPEC, USERS_NAMESPACE, gpu_pod_spec
+from conformance.timeline.state import State
+from conformance.timeline.timeline import Timeline
+
+
+class Fleet(Operand):
+    """It exists for as long as its block runs. Unlike a bare pod, its pods may be evicted."""
+
+    def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
+        self.name, self._through_dra = f"gpu-fleet-{secrets.token_hex(2)}", through_dra
+        gpus = cluster.shape.gpus_per_node * len(cluster.nodes)
+        super().__init__("the GPU workload", {"app": self.name}, cluster, timeline, pod_count=gpus)
+        self.namespace = USERS_NAMESPACE
+
+    def __enter__(self) -> Self:
+        api, metadata = self.cluster.api, {"metadata": {"name": self.name}}
+        if self._through_dra:
+            api.create(CLAIM_TEMPLATE, self.namespace, metadata | {"spec": {"spec": CLAIM_SPEC}})
+        claim = {"resourceClaimTemplateName": self.name} if self._through_dra else None
+        template = {"metadata": {"labels": self.labels}, "spec": gpu_pod_spec(claim)}
+        spec: Object = {"replicas": self._pod_count, "selector": {"matchLabels": self.labels}, "template": template}
+        api.create(DEPLOYMENT, self.namespace, metadata | {"spec": spec})
+        self.timeline.given(self.is_running, self.timeline.deadlines.rollout)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if not (error_type and self.timeline.keeps_faults):
+            self.cluster.api.delete(DEPLOYMENT, self.namespace, self.name)
+            self.cluster.api.delete(CLAIM_TEMPLATE, self.namespace, self.name)
+
+    def pods(self, state: State) -> list[Object]:
+        """Without those that a node refused, which linger as Failed."""
+        return [pod for pod in super().pods(state) if not has_ended(pod)]
+
+    def busy_nodes(self, state: State) -> set[str]:
+        """A pod that is being deleted still holds its GPU."""
+        return {node_of(pod) for pod in state.all(POD, self.namespace) if self._selects(pod) and is_up(pod)}
