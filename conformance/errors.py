@@ -8,15 +8,18 @@ class UsageError(Exception):
 
 
 class Inconclusive(Exception):
-    """The evidence is missing or our own rig broke, so nothing can be said about the target."""
+    """The evidence is missing or the suite broke, so nothing can be said about the target."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.logs: dict[str, str] = {}  # of a cluster that is gone by the time this is reported
 
 
-class LacksMeans(Exception):
+class MissingCapability(Exception):
     """The scenario applies, but this run cannot do what it asks."""
+
+
+LacksMeans = MissingCapability  # its released name
 
 
 class NotApplicable(Exception):

@@ -6,7 +6,7 @@ from conformance.config.options import combined
 from conformance.faults import Fault
 from conformance.redaction import Redactor
 from conformance.runner.kept import Kept, reserve
-from conformance.runner.recorded_cluster import Site
+from conformance.runner.recorded_cluster import RecordedCluster
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.resources import Resource
@@ -67,6 +67,6 @@ def current() -> Session:
         reserve()
         kept = Kept.running()
         deadlines = Deadlines.parse(combined(kept.layers).get("deadline", []), kept.shape.real_time)
-        activate(Session(Site.resumed(kept, Redactor()).view(deadlines)))
+        activate(Session(RecordedCluster.resumed(kept, Redactor()).view(deadlines)))
     assert _active
     return _active

@@ -14,7 +14,7 @@ from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import announce
 from conformance.runner.kept import Kept, kubeconfig_path, require_vacancy, reserve
 from conformance.runner.own_environment import prepare
-from conformance.runner.own_testbed import Rig
+from conformance.runner.own_testbed import OwnTestbed
 from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 
@@ -23,19 +23,19 @@ def up(parsed: Namespace) -> int:
     settings = Settings.of(layers_of(parsed))
     reserve()
     require_vacancy()
-    with prepare(settings) as prepared, settings.masking_errors():
-        setup = min(setups, key=lambda each: (bool(prepared.missing_features(each)), not each.gets_ready))
-        if reason := prepared.missing_features(setup) or prepared.missing_means(setup):
+    with prepare(settings) as environment, settings.masking_errors():
+        setup = min(setups, key=lambda each: (bool(environment.missing_features(each)), not each.gets_ready))
+        if reason := environment.missing_features(setup) or environment.missing_capability(setup):
             raise UsageError(f"{reason} Name a scenario with another setup.")
-        prepared.require_mocked(setup)
-        prepared.announce_overrides([setup])
-        announce(f"starting a cluster ({prepared.provider.name}) and installing {prepared.target.name}")
-        rig = Rig(prepared)
+        environment.require_mocked(setup)
+        environment.announce_overrides([setup])
+        announce(f"starting a cluster ({environment.provider.name}) and installing {environment.target.name}")
+        testbed = OwnTestbed(environment)
         try:
-            rig.bring_up(setup)
-            rig.keep()
+            testbed.bring_up(setup)
+            testbed.keep()
         finally:
-            rig.stop()
+            testbed.stop()
     print(export_line())
     return 0
 

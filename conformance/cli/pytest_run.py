@@ -10,19 +10,21 @@ from pathlib import Path
 import pytest
 
 import conformance
-from conformance.fixtures.plugin import PREPARED
+from conformance.fixtures.plugin import ENVIRONMENT
 from conformance.reporting.results import Result, printable
 from conformance.reporting.terminal import verdict_line
-from conformance.runner.environment import Basis
+from conformance.runner.environment import Environment
 
 _PLUGINS = ("conformance.fixtures.plugin", "xdist.plugin", "allure_pytest.plugin", "pytest_timeout", "no:cacheprovider")
 _BROKEN = (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-def run_pytest(prepared: Basis, workers: int, gated: Callable[[Result], Result] = lambda result: result) -> None:
+def run_pytest(
+    environment: Environment, workers: int, gated: Callable[[Result], Result] = lambda result: result
+) -> None:
     """`gated` says what the gate will make of a result, for the lines of progress."""
-    cases, package = prepared.selected or (), Path(conformance.__file__).parent
-    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {prepared.settings.source.name}", flush=True)
+    cases, package = environment.selected or (), Path(conformance.__file__).parent
+    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {environment.settings.source.name}", flush=True)
     # The user's own pytest settings and plugins must not change a verdict.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
@@ -32,22 +34,22 @@ def run_pytest(prepared: Basis, workers: int, gated: Callable[[Result], Result] 
         *(f"--config-file={os.devnull}", f"--rootdir={package}", "--noconftest", "--assert=plain", "--tb=short"),
         *(part for name in _PLUGINS for part in ("-p", name)),
         # Even one worker is a process of its own, so that its death leaves someone to write the report.
-        *(f"--numprocesses={workers}", "--dist=loadgroup", f"--maxfail={int(prepared.keeps_failure)}"),
+        *(f"--numprocesses={workers}", "--dist=loadgroup", f"--maxfail={int(environment.keeps_failure)}"),
     ]
-    driver = _Driver(prepared, gated)
+    driver = _Driver(environment, gated)
     with redirect_stdout(io.StringIO()) as own_output:
         status = pytest.main(arguments, plugins=[driver])
     if status in _BROKEN:
-        print(printable(prepared.settings.redactor.text(own_output.getvalue())), file=sys.stderr)
+        print(printable(environment.settings.redactor.text(own_output.getvalue())), file=sys.stderr)
 
 
 class _Driver:
-    def __init__(self, prepared: Basis, gated: Callable[[Result], Result]) -> None:
-        self._prepared, self._gated, self._done, self._terminal = prepared, gated, 0, sys.stdout
+    def __init__(self, environment: Environment, gated: Callable[[Result], Result]) -> None:
+        self._environment, self._gated, self._done, self._terminal = environment, gated, 0, sys.stdout
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
-        config.stash[PREPARED] = self._prepared
+        config.stash[ENVIRONMENT] = self._environment
 
     def pytest_runtest_logstart(self, location: tuple[str, int | None, str]) -> None:
         self._show(f"        started        {location[2]}")
@@ -57,7 +59,7 @@ class _Driver:
             if name == "gpu-conformance" and isinstance(saved, dict):
                 self._done += 1
                 line = verdict_line(self._gated(Result.parse(saved)))
-                self._show(f"[{self._done:>2}/{len(self._prepared.selected or ())}] {line}")
+                self._show(f"[{self._done:>2}/{len(self._environment.selected or ())}] {line}")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -26,7 +26,7 @@ from conformance.reporting.publish import publish
 from conformance.reporting.results import EXIT_INCOMPLETE, Run, gate_line, printable
 from conformance.reporting.run_folder import RunFolder, parse_shard
 from conformance.reporting.terminal import summary
-from conformance.runner.environment import Basis, describe_run, pending_results
+from conformance.runner.environment import Environment, describe_run, pending_results
 from conformance.runner.existing_environment import adopt
 from conformance.runner.kept import Kept, require_vacancy, reserve
 from conformance.runner.own_environment import prepare
@@ -47,26 +47,26 @@ def run(parsed: Namespace) -> int:
     if not settings.source.is_installed:
         gate.require_same_target(describe_run(settings, None)[0])
     interrupts = _Interrupts()
-    prepared: Basis | None = None
+    environment: Environment | None = None
     parts = [folder.round(number) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
         with interrupts.allowed():
-            basis = adopt(settings) if settings.source.is_installed else prepare(settings, reused, cases)
-            prepared = resources.enter_context(basis)
-            settings = prepared.settings
+            opening = adopt(settings) if settings.source.is_installed else prepare(settings, reused, cases)
+            environment = resources.enter_context(opening)
+            settings = environment.settings
             allure_program()
-        target, environment = describe_run(settings, prepared)
-        gate = gate if prepared else replace(gate, baseline=None)  # interrupted before the target was known
+        target, conditions = describe_run(settings, environment)
+        gate = gate if environment else replace(gate, baseline=None)  # interrupted before the target was known
         gate.require_same_target(target)
         shard = (options["shard"], {case.id: case.level for case in selected}) if "shard" in options else ("", {})
         for each in dict.fromkeys([folder, *parts]):
-            each.begin(target, environment, *shard)
+            each.begin(target, conditions, *shard)
             each.expect(pending_results(cases, settings))
         folder.save_gate_options(gate_options(options))
         for number, part in enumerate(parts, start=1):
-            if prepared and cases and not interrupts.seen:
+            if environment and cases and not interrupts.seen:
                 seed = f"{options['shuffle']} {number}" if "shuffle" in options else ""
-                own = replace(prepared, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
+                own = replace(environment, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
                 with interrupts.allowed():
                     run_pytest(
                         replace(own, keeps_failure=parsed.keep),
@@ -78,9 +78,9 @@ def run(parsed: Namespace) -> int:
         judged = replace(judged, gate=replace(judged.decision, status="interrupted"))
     judged = publish(folder, judged)
     print(*summary(judged, folder.page), sep="\n")
-    if prepared and "bundle" in options:
+    if environment and "bundle" in options:
         profiles = profiles_of(name.strip() for name in options["profile"].split(","))
-        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, _provenance(prepared))
+        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, _provenance(environment))
         print(f"Bundle: {options['bundle']}", *standing_lines(standings, judged.has_mock_gpus), sep="\n")
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
@@ -92,21 +92,21 @@ def _dry_run(settings: Settings) -> int:
     """The scenarios run until their first fault, which says what it would do. Nothing is kept."""
     selected = select(settings.options.get("scenarios", []), settings.options.get("profile"))
     cases = [case for case in selected if case.existing == "disturbs"]
-    with tempfile.TemporaryDirectory() as scratch, adopt(replace(settings, out=Path(scratch))) as adopted:
+    with tempfile.TemporaryDirectory() as scratch, adopt(replace(settings, out=Path(scratch))) as environment:
         folder = RunFolder(Path(scratch))
         folder.begin({}, {})
-        folder.expect(pending_results(cases, adopted.settings))
+        folder.expect(pending_results(cases, environment.settings))
         with redirect_stdout(io.StringIO()):
-            run_pytest(replace(adopted, selected=cases), 1) if cases else None
+            run_pytest(replace(environment, selected=cases), 1) if cases else None
         results = [each for each in folder.gather().results if each.is_case]
     print(*[printable(f"{each.id}: {each.message}") for each in results] or ["These scenarios only read."], sep="\n")
     return EXIT_INCOMPLETE if any(each.verdict == "inconclusive" for each in results) else 0
 
 
-def _provenance(basis: Basis) -> dict[str, object]:
-    redactor = basis.settings.redactor
-    command = basis.settings.command_line(sys.argv[1:])
-    facts = redactor.data(basis.provenance() | {"values": {}}) | {"values": basis.masked_values()}
+def _provenance(environment: Environment) -> dict[str, object]:
+    redactor = environment.settings.redactor
+    command = environment.settings.command_line(sys.argv[1:])
+    facts = redactor.data(environment.provenance() | {"values": {}}) | {"values": environment.masked_values()}
     return {"suite_version": version("gpu-conformance"), "command": command, **facts}
 
 

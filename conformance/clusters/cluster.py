@@ -43,7 +43,7 @@ class Cluster(Protocol):
     records_namespace: str  # of the undo records
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
-        """Raises LacksMeans unless a fault may reach those nodes, or with None the whole cluster."""
+        """Raises MissingCapability unless a fault may reach those nodes, or with None the whole cluster."""
 
     def load_images(self, images: Sequence[Image]) -> None: ...
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from conformance.clusters.cluster import Cluster, ClusterShape
-from conformance.errors import LacksMeans
+from conformance.errors import MissingCapability
 from conformance.images.oci import Image
 from conformance.kube.api import Api
 
@@ -40,15 +40,15 @@ class Access:
 
     def require_disruption(self) -> None:
         if not (self.is_disruptive or self.is_dry_run):
-            raise LacksMeans("This changes the cluster; add --allow-disruptive and --node.")
+            raise MissingCapability("This changes the cluster; add --allow-disruptive and --node.")
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
         self.require_disruption()
         place = "the whole cluster" if reach is None else ", ".join(sorted(reach)) or "no node"
         if not self.is_cluster_wide and (reach is None or not set(reach) <= set(self.nodes)):
-            raise LacksMeans(f"Refused, since it reaches {place}: {change}. Allow it with --allow-cluster-wide.")
+            raise MissingCapability(f"Refused, since it reaches {place}: {change}. Allow it with --allow-cluster-wide.")
         if self.is_dry_run:
-            raise LacksMeans(f"Would reach {place}: {change}.")
+            raise MissingCapability(f"Would reach {place}: {change}.")
 
 
 class ExistingCluster:
@@ -88,4 +88,4 @@ def expectations_of(cluster: Cluster) -> Expectations:
 
 
 def _refuse(action: str) -> NoReturn:
-    raise LacksMeans(f"An existing cluster cannot {action}; use --provider kind or embedded.")
+    raise MissingCapability(f"An existing cluster cannot {action}; use --provider kind or embedded.")

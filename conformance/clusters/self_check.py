@@ -1,4 +1,4 @@
-"""Proves that a new cluster's mocks work, so that a broken rig is not blamed on the target."""
+"""Proves that a new cluster's mocks work, so that a broken mock is not blamed on the target."""
 
 from typing import Any
 

@@ -4,7 +4,7 @@ import json
 import secrets
 
 from conformance.clusters.gpu_node import control_kernel
-from conformance.errors import LacksMeans
+from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
 from conformance.images.nvml import nvml_calls
@@ -23,7 +23,7 @@ class _NvmlFault(Fault):
 
     def __init__(self, operator: Installation, title: str, gpu: int | None, *rows: Row) -> None:
         if operator.cluster.shape.nvml_mock and self.nvml_mock_lacks:
-            raise LacksMeans(f"nvml-mock cannot {self.nvml_mock_lacks}; leave out --gpu-backend.")
+            raise MissingCapability(f"nvml-mock cannot {self.nvml_mock_lacks}; leave out --gpu-backend.")
         count = operator.cluster.shape.gpus_per_node
         if gpu is not None and gpu not in range(count):
             raise ValueError(f"there is no GPU {gpu!r}; give an index from 0 to {count - 1}")

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Collection
 
-from conformance.errors import LacksMeans
+from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
 from conformance.kube.api import POD, SECRET, Object
@@ -34,7 +34,9 @@ class _PodFault(Fault):
         self._operand = operand
         self._pods = [pod for pod in operand.pods(operand.timeline.state) if nodes is None or node_of(pod) in nodes]
         if not self._pods:
-            raise LacksMeans(f"No pod of {operand.title} is on a node that may be disturbed; add one with --node.")
+            raise MissingCapability(
+                f"No pod of {operand.title} is on a node that may be disturbed; add one with --node."
+            )
         super().__init__(operand.cluster, operand.timeline, f"{', '.join(map(name_of, self._pods))} {event}")
         self.reach = None if nodes is None else set(map(node_of, self._pods))
 

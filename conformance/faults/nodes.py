@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from conformance.clusters.gpu_node import control_machine
-from conformance.errors import LacksMeans
+from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, command_machine, remove_node_again, remove_taint, undo_edit
 from conformance.kube.api import NODE, POD, Kind, Object
@@ -156,5 +156,5 @@ def _named(operator: Installation, node: int) -> str:
 def _worker(operator: Installation, node: int) -> str:
     name, pods = _named(operator, node), operator.timeline.state.all(POD, "kube-system")
     if any(node_of(pod) == name and labels_of(pod).get("component") == "kube-apiserver" for pod in pods):
-        raise LacksMeans(f"{name} holds the control plane; add --nodes 2.")
+        raise MissingCapability(f"{name} holds the control plane; add --nodes 2.")
     return name

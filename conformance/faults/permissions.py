@@ -36,11 +36,11 @@ class RevokedPermission(Fault):
 
     @property
     def is_in_force(self) -> Check:
-        wish = {"verb": self._verb, "group": self._kind.group, "resource": self._kind.plural, "namespace": NAMESPACE}
+        request = {"verb": self._verb, "group": self._kind.group, "resource": self._kind.plural, "namespace": NAMESPACE}
 
         def ask(_: State) -> list[bool]:
             users = [f"system:serviceaccount:{NAMESPACE}:{account}" for account in self._accounts]
-            reviews = [{"spec": {"user": user, "resourceAttributes": wish}} for user in users]
+            reviews = [{"spec": {"user": user, "resourceAttributes": request}} for user in users]
             return [self.cluster.api.create(_REVIEW, "", review)["status"]["allowed"] for review in reviews]
 
         source = Source(f"whether {self.title}", ask)

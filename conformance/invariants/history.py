@@ -117,9 +117,9 @@ class History:
     @cached_property
     def _laps(self) -> list[tuple[Span, float]]:
         """Each `pace` entry covers the time since the one before."""
-        paces = self.of_type("pace")
-        spans = pairwise([-math.inf, *map(moment_of, paces)])
-        return [(span, float(pace["reaction_time"])) for span, pace in zip(spans, paces, strict=True)]
+        latencies = self.of_type("pace")
+        spans = pairwise([-math.inf, *map(moment_of, latencies)])
+        return [(span, float(latency["reaction_time"])) for span, latency in zip(spans, latencies, strict=True)]
 
     def suspensions(self, offence: str) -> list[Span]:
         """The times of the faults that excuse INVARIANT/OFFENCE."""

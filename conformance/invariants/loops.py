@@ -42,9 +42,9 @@ def _inputs(history: History) -> Iterator[float]:
         if entry["type"] in ("start", "fault", "input"):
             yield entry["time"]
         elif entry["type"] == "object" and (changed := entry["object"])["kind"] in _RESOURCES:
-            wish = changed["metadata"]["uid"], changed["metadata"]["generation"]
-            if wish not in seen:
-                seen.add(wish)
+            request = changed["metadata"]["uid"], changed["metadata"]["generation"]
+            if request not in seen:
+                seen.add(request)
                 yield entry["time"]
 
 

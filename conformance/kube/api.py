@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from conformance.errors import Inconclusive, LacksMeans
+from conformance.errors import Inconclusive, MissingCapability
 from conformance.kube.kubeconfig import connect
 from conformance.kube.pod_exec import output_of
 
@@ -141,7 +141,7 @@ class Api:
 
     def _require_writable(self) -> None:
         if self._read_only:
-            raise LacksMeans("This run only reads; add --allow-disruptive and --node, and leave out --dry-run.")
+            raise MissingCapability("This run only reads; add --allow-disruptive and --node, and leave out --dry-run.")
 
     def _json(self, method: str, path: str, body: Object | None = None) -> Object:
         try:

@@ -31,7 +31,7 @@ _RESOURCES = {feature.kind.name for feature in Feature}
 _LEFT_OUT = {
     # Kubernetes derives these from other objects, and removes them with those.
     *("Pod", "ReplicaSet", "ControllerRevision", "Endpoints", "EndpointSlice", "IPAddress"),
-    # These belong to the cluster. What the target writes on nodes is in `marks_of`.
+    # These belong to the cluster. What the target writes on nodes is in `node_labels`.
     *("Node", "CSINode", "Namespace", "ServiceCIDR", "CertificateSigningRequest"),
     # These change all the time, and expire.
     *("Event", "Lease"),
@@ -82,19 +82,19 @@ def objects_of(state: State) -> Inventory:
     }
 
 
-def marks_of(state: State) -> Inventory:
+def node_labels(state: State) -> Inventory:
     """NVIDIA's labels and annotations on the nodes."""
-    marks: Inventory = {}
+    labels: Inventory = {}
     for node in gpu_nodes(state):
         for sort in ("label", "annotation"):
             for key, value in node["metadata"].get(f"{sort}s", {}).items():
                 if "nvidia.com/" in key and (key, value) != (UPGRADE_STATE, DONE):  # which may come minutes late
-                    marks.setdefault(f"{sort} {key}", {})[name_of(node)] = value
-    return marks
+                    labels.setdefault(f"{sort} {key}", {})[name_of(node)] = value
+    return labels
 
 
 def inventory_of(state: State) -> Inventory:
-    return objects_of(state) | marks_of(state)
+    return objects_of(state) | node_labels(state)
 
 
 def equals(before: Inventory, expected: str) -> Check:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from conformance.kube.api import DEFINITION, POD, RESOURCE_SLICE, Object
 from conformance.kube.objects import name_of
-from conformance.oracles.inventory import inventory_of, marks_of, objects_of
+from conformance.oracles.inventory import inventory_of, node_labels, objects_of
 from conformance.timeline.checks import Check, Finding, none_of
 from conformance.timeline.state import State
 
@@ -64,7 +64,7 @@ def _definitions(state: State) -> Iterable[str]:
 
 NO_OBJECTS_ARE_LEFT = _none_left("no object of the target is left", _remains)
 NO_DEFINITIONS_ARE_LEFT = _none_left("the operator's CRDs are gone", _definitions)
-NO_MARKS_ARE_LEFT = Check(
+NO_NODE_LABELS_ARE_LEFT = Check(
     "the nodes have none of NVIDIA's labels and annotations",
-    lambda state: Finding(not marks_of(state), f"they have the {', the '.join(marks_of(state))}"),
+    lambda state: Finding(not node_labels(state), f"they have the {', the '.join(node_labels(state))}"),
 )

@@ -1,4 +1,4 @@
-"""What a run stands on, be it clusters of its own or an existing one."""
+"""Where a run takes place, and on what: clusters of its own with a fetched target, or an existing cluster."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ Facts = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Basis(ABC):
+class Environment(ABC):
     """All that a worker needs. It fetches nothing itself, so every worker judges the same software."""
 
     settings: Settings
@@ -65,25 +65,27 @@ class Basis(ABC):
         )
 
 
-def describe_run(settings: Settings, basis: Basis | None) -> tuple[Facts, Facts]:
+def describe_run(settings: Settings, environment: Environment | None) -> tuple[Facts, Facts]:
     """The `target` and `environment` of results.json, as far as the preparation got."""
-    target, environment = basis.details() if basis else ({}, {})
+    target, conditions = environment.details() if environment else ({}, {})
     target = {"name": settings.source.name, "self_check": settings.source.is_self_check, **target}
-    environment = {"suite_version": version("gpu-conformance"), "cores": os.cpu_count(), **environment}
-    environment |= {"rounds": int(settings.options["repeat"])} if "repeat" in settings.options else {}
-    if basis is None:
-        return target, environment
-    usual = asdict(Deadlines.parse([], basis.real_time))
-    environment["deadlines"] = {name: limit for name, limit in asdict(basis.deadlines).items() if limit != usual[name]}
+    conditions = {"suite_version": version("gpu-conformance"), "cores": os.cpu_count(), **conditions}
+    conditions |= {"rounds": int(settings.options["repeat"])} if "repeat" in settings.options else {}
+    if environment is None:
+        return target, conditions
+    usual = asdict(Deadlines.parse([], environment.real_time))
+    conditions["deadlines"] = {
+        name: limit for name, limit in asdict(environment.deadlines).items() if limit != usual[name]
+    }
     if expected := {name: text for name, text in settings.options.items() if name.startswith("expect-")}:
-        environment["expected"] = expected
+        conditions["expected"] = expected
     if settings.source.is_installed:
-        target["running_images"] = basis.provenance()["images"]
+        target["running_images"] = environment.provenance()["images"]
     # These facts hold no value of the user's, but an address may have a password.
-    target = Redactor().data(target) | {"values": basis.masked_values()}
+    target = Redactor().data(target) | {"values": environment.masked_values()}
     if "shard" in settings.options:
-        target[VALUES_DIGEST] = _slow_digest(basis.provenance()["values"])
-    return target, environment
+        target[VALUES_DIGEST] = _slow_digest(environment.provenance()["values"])
+    return target, conditions
 
 
 def _slow_digest(values: Facts) -> str:

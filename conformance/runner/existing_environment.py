@@ -11,12 +11,12 @@ from conformance.clusters.existing import RECORDS_NAMESPACE, Access, ExistingClu
 from conformance.clusters.lock import locked
 from conformance.config.options import Layer
 from conformance.config.settings import Settings
-from conformance.errors import LacksMeans, UsageError
+from conformance.errors import MissingCapability, UsageError
 from conformance.faults.undo import records_in
 from conformance.kube.api import ApiError
 from conformance.programs.cache import announce
 from conformance.runner.cases import Case
-from conformance.runner.environment import Basis, Facts
+from conformance.runner.environment import Environment, Facts
 from conformance.targets.setups import Setup
 from conformance.targets.sources.discovery import Found, discover
 
@@ -24,7 +24,7 @@ _MOST_EXPECTED = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Adopted(Basis):
+class ExistingEnvironment(Environment):
     access: Access
     found: Found
     kubernetes: str
@@ -45,7 +45,7 @@ class Adopted(Basis):
 
     def require_applicable(self, case: Case) -> None:
         if not case.existing:
-            raise LacksMeans("This needs a cluster of its own; use --provider kind or embedded.")
+            raise MissingCapability("This needs a cluster of its own; use --provider kind or embedded.")
         if case.existing == "disturbs":
             self.access.require_disruption()
 
@@ -85,7 +85,7 @@ def _expectations(options: Layer) -> Expectations:
 
 
 @contextmanager
-def adopt(settings: Settings) -> Iterator[Adopted]:
+def adopt(settings: Settings) -> Iterator[ExistingEnvironment]:
     access, expected = access_of(settings.options), _expectations(settings.options)
     if (access.is_disruptive or access.is_dry_run) and not access.nodes:
         raise UsageError("faults need the nodes that may be disturbed; add --node NAME")
@@ -106,7 +106,7 @@ def adopt(settings: Settings) -> Iterator[Adopted]:
         if access.may_write and records_in(api, RECORDS_NAMESPACE):
             raise UsageError("an earlier run left faults in force; run `gpu-conformance recover` with this --context")
         named = replace(settings, source=replace(settings.source, name=found.name))
-        yield Adopted(settings=named, access=access, found=found, kubernetes=kubernetes, expected=expected)
+        yield ExistingEnvironment(settings=named, access=access, found=found, kubernetes=kubernetes, expected=expected)
 
 
 @contextmanager

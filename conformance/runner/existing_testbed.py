@@ -9,31 +9,33 @@ from conformance.oracles.inventory import equals, inventory_of
 from conformance.oracles.nvidia.health import is_healthy
 from conformance.runner.cases import Case
 from conformance.runner.evidence import Evidence
-from conformance.runner.existing_environment import Adopted
-from conformance.runner.recorded_cluster import Site
+from conformance.runner.existing_environment import ExistingEnvironment
+from conformance.runner.recorded_cluster import RecordedCluster
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.resources import keeps_specs
 from conformance.timeline.checks import Check, each_of
 
 
-class ExistingRig:
-    def __init__(self, adopted: Adopted) -> None:
-        self._adopted = adopted
-        self._site: Site | None = None
+class ExistingTestbed:
+    def __init__(self, environment: ExistingEnvironment) -> None:
+        self._environment = environment
+        self._recorded: RecordedCluster | None = None
         self._is_damaged = False
 
     @contextmanager
     def installation(self, case: Case, evidence: Evidence) -> Iterator[Installation]:
-        adopted, disturbs = self._adopted, case.existing == "disturbs" and self._adopted.access.may_write
+        environment, disturbs = self._environment, case.existing == "disturbs" and self._environment.access.may_write
         if disturbs and self._is_damaged:
             raise Inconclusive("Not attempted: after an earlier scenario, the cluster was not seen to be as before.")
-        self._site = self._site or Site.adopting(adopted.found.setup, adopted.cluster(), adopted.settings.redactor)
-        operator = evidence.operator = self._site.view(adopted.deadlines, evidence.timeline_file)
-        operator.disturbable_nodes = adopted.access.nodes
+        self._recorded = self._recorded or RecordedCluster.adopting(
+            environment.found.setup, environment.cluster(), environment.settings.redactor
+        )
+        operator = evidence.operator = self._recorded.view(environment.deadlines, evidence.timeline_file)
+        operator.disturbable_nodes = environment.access.nodes
         timeline = operator.timeline
         timeline.before_failing = evidence.collect
-        with closing(timeline), self._site.witnessed(timeline):
-            self._site.pace.end_lap(timeline.state)  # unrecorded: the operator's past excuses nothing
+        with closing(timeline), self._recorded.completing(timeline):
+            self._recorded.latency.end_lap(timeline.state)  # unrecorded: the operator's past excuses nothing
             if not disturbs:
                 yield operator
                 return
@@ -50,8 +52,8 @@ class ExistingRig:
                 timeline.note("compared", differences={}, obstacle=str(error))
 
     def stop(self) -> None:
-        if self._site:
-            self._site.recorder.stop()
+        if self._recorded:
+            self._recorded.recorder.stop()
 
     def _confirm(self, operator: Installation, as_before: Check) -> None:
         timeline = operator.timeline

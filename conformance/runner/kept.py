@@ -21,7 +21,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Baseline:
-    wishes: dict[str, Any]
+    inputs: dict[str, Any]
     templates: dict[str, Any]
 
 
@@ -31,13 +31,16 @@ class Kept:
     shape: ClusterShape
     setup: Setup
     layers: list[Layer]  # the options that made it
-    surroundings: str
+    fingerprint_without_operator: str
     operator_image: str
     baseline: Baseline | None
 
     def save(self, kubeconfig: Path) -> None:
         saved: dict[str, Any] = asdict(self) | {"format": FORMAT}
         saved["setup"]["features"] = [feature.name for feature in self.setup.features]
+        saved["surroundings"] = saved.pop("fingerprint_without_operator")  # format 1 has these two names
+        if self.baseline:
+            saved["baseline"]["wishes"] = saved["baseline"].pop("inputs")
         for file, text in {
             kubeconfig_path(): kubeconfig.read_text(),
             _record(): json.dumps(saved, default=str),
@@ -58,7 +61,8 @@ class Kept:
             profile = saved["shape"]["gpu_profile"]
             shape = saved["shape"] | {"gpu_profile": GpuProfile(Path(profile["source"]), profile["content"])}
             setup = saved["setup"] | {"features": tuple(Feature[name] for name in saved["setup"]["features"])}
-            baseline = saved["baseline"] and Baseline(**saved["baseline"])
+            baseline = saved["baseline"] and Baseline(saved["baseline"]["wishes"], saved["baseline"]["templates"])
+            saved["fingerprint_without_operator"] = saved.pop("surroundings")
             return cls(**saved | {"shape": ClusterShape(**shape), "setup": Setup(**setup), "baseline": baseline})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"{_record()} is damaged; delete it") from error

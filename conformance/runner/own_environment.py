@@ -1,4 +1,4 @@
-"""What happens once, before any cluster starts."""
+"""A run on clusters of its own. The target is fetched and checked once, before any of them starts."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
 from conformance.config.options import EXISTING, Layer, pairs
 from conformance.config.settings import Settings
-from conformance.errors import Inconclusive, LacksMeans, NotApplicable, UsageError
+from conformance.errors import Inconclusive, MissingCapability, NotApplicable, UsageError
 from conformance.images.nvml_mock import MOST_GPUS, PINNED_IMAGE, nvml_mock_library
 from conformance.images.oci import digest_of
 from conformance.programs.cache import announce
 from conformance.runner.cases import Case
-from conformance.runner.environment import Basis, Facts
+from conformance.runner.environment import Environment, Facts
 from conformance.runner.kept import Kept
 from conformance.targets.installed.helm import check_chart
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Setup
@@ -30,7 +30,7 @@ _FIRST_WITH_DRA = 34
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepared(Basis):
+class OwnEnvironment(Environment):
     provider: Provider
     target: Target
     reused: Kept | None = None
@@ -50,8 +50,8 @@ class Prepared(Basis):
             raise NotApplicable("This judges an installation as it stands; add --provider existing.")
         if reason := self.missing_features(case.setup) or self.missing_fields(case):
             raise NotApplicable(reason)
-        if reason := self.missing_means(case.setup, case.needs):
-            raise LacksMeans(reason)
+        if reason := self.missing_capability(case.setup, case.needs):
+            raise MissingCapability(reason)
         self.require_mocked(case.setup)
 
     def require_mocked(self, setup: Setup) -> None:
@@ -131,7 +131,7 @@ class Prepared(Basis):
         missing = [".".join(field) for field in case.fields if not self.target.knows(field)]
         return f"The target has no field {missing[0]}." if missing else ""
 
-    def missing_means(self, setup: Setup, program: str = "") -> str:
+    def missing_capability(self, setup: Setup, program: str = "") -> str:
         if setup.uses_dra and minor_version(self.provider.kubernetes) < _FIRST_WITH_DRA:
             return f"This needs the DRA API of Kubernetes 1.{_FIRST_WITH_DRA}; raise --kubernetes."
         if setup.host_driver and self.settings.source.has_real(VALIDATOR):
@@ -153,23 +153,29 @@ def provider_for(options: Layer, kept: Handle | None = None) -> Provider:
 
 
 @contextmanager
-def prepare(settings: Settings, reused: Kept | None = None, cases: Sequence[Case] | None = None) -> Iterator[Prepared]:
+def prepare(
+    settings: Settings, reused: Kept | None = None, cases: Sequence[Case] | None = None
+) -> Iterator[OwnEnvironment]:
     """Refuse what cannot work, and fill the cache, so that workers neither race nor look hung."""
     provider = provider_for(settings.options, reused.handle if reused else None)
     with settings.masking_errors():
         target = settings.source.fetch(provider.architecture)
         settings.redactor.publish(target.default_values)
         nvml_mock = _nvml_mock(settings, provider)
-        for setup in () if reused and reused.surroundings == target.surroundings else _usual_setups(settings):
+        for setup in (
+            ()
+            if reused and reused.fingerprint_without_operator == target.fingerprint_without_operator
+            else _usual_setups(settings)
+        ):
             if target.features.issuperset(setup.features) or setup is CLUSTER_POLICY:
                 check_chart(target, setup)
     with provider.opened():
         if not policy_api(provider.kubernetes):
             announce(f"Kubernetes {provider.kubernetes} cannot compress time, so this run uses real time")
         terminal = os.ttyname(0) if reused and sys.stdin and sys.stdin.isatty() else ""
-        prepared = Prepared(settings=settings, provider=provider, target=target, selected=cases)
-        prepared.announce_overrides(case.setup for case in cases or ())
-        yield replace(prepared, reused=reused, nvml_mock=nvml_mock, terminal=terminal)
+        environment = OwnEnvironment(settings=settings, provider=provider, target=target, selected=cases)
+        environment.announce_overrides(case.setup for case in cases or ())
+        yield replace(environment, reused=reused, nvml_mock=nvml_mock, terminal=terminal)
 
 
 def _nvml_mock(settings: Settings, provider: Provider) -> str:

@@ -16,8 +16,8 @@ from conformance.runner.cases import Case
 from conformance.runner.consent import Consent
 from conformance.runner.evidence import Evidence
 from conformance.runner.kept import Baseline, Kept
-from conformance.runner.own_environment import Prepared
-from conformance.runner.recorded_cluster import UNSAVED, Site
+from conformance.runner.own_environment import OwnEnvironment
+from conformance.runner.recorded_cluster import UNSAVED, RecordedCluster
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.swap import swap_operator
 from conformance.targets.nvidia.nodes import nodes_report
@@ -30,141 +30,146 @@ _ATTEMPTS_PER_SETUP = 2
 _HEALING_ROUNDS = 6
 
 
-class Rig:
-    def __init__(self, prepared: Prepared, say: Callable[[str], None] = announce) -> None:
-        self._consent = Consent(say, prepared.terminal)
-        self._prepared, self._deadlines = prepared, prepared.deadlines
-        self._site: Site | None = None
-        self._to_resume = prepared.reused
+class OwnTestbed:
+    def __init__(self, environment: OwnEnvironment, say: Callable[[str], None] = announce) -> None:
+        self._consent = Consent(say, environment.terminal)
+        self._environment, self._deadlines = environment, environment.deadlines
+        self._recorded: RecordedCluster | None = None
+        self._to_resume = environment.reused
         self._is_kept = False
         self._is_spent = False
         self._failed_installs: Counter[Setup] = Counter()
 
     @contextmanager
     def installation(self, case: Case, evidence: Evidence) -> Iterator[Installation]:
-        setup = self._prepared.resolved(case.setup)
+        setup = self._environment.resolved(case.setup)
         if self._failed_installs[setup] >= _ATTEMPTS_PER_SETUP and not case.judges_install:
             raise Inconclusive("Not attempted: the target did not get ready for earlier scenarios; see install-ready.")
-        if (misfit := self._misfit(case, setup)) and self._prepared.reused:
+        if (misfit := self._misfit(case, setup)) and self._environment.reused:
             self._consent.require_for_replacing(misfit)
-        site = self._replace(setup) if misfit or self._site is None else self._site
+        recorded = self._replace(setup) if misfit or self._recorded is None else self._recorded
         self._is_spent = not case.shares
-        operator = evidence.operator = self._view(site, evidence.timeline_file)
+        operator = evidence.operator = self._view(recorded, evidence.timeline_file)
         operator.timeline.before_failing = evidence.collect
-        operator.timeline.keeps_faults = self._prepared.keeps_failure
-        with closing(operator.timeline), site.witnessed(operator.timeline):
+        operator.timeline.keeps_faults = self._environment.keeps_failure
+        with closing(operator.timeline), recorded.completing(operator.timeline):
             if case.judges_install:
                 operator.install()
             elif misfit:
-                self._install(site, operator)
-            site.end_lap(operator.timeline)
+                self._install(recorded, operator)
+            recorded.end_lap(operator.timeline)
             yield operator
             self._is_spent |= operator.timeline.has_failed and setup.variant == "pristine"
             if case.judges_install and not operator.timeline.has_failed:
-                self._remember_baseline(site, operator)
+                self._remember_baseline(recorded, operator)
 
     def bring_up(self, setup: Setup) -> None:
-        site = self._replace(self._prepared.resolved(setup))
-        operator = self._view(site)
+        recorded = self._replace(self._environment.resolved(setup))
+        operator = self._view(recorded)
         with closing(operator.timeline):
-            self._install(site, operator)
+            self._install(recorded, operator)
 
     def keep(self) -> None:
         """Let the present cluster outlive the run."""
-        if site := self._site:
-            target, settings = self._prepared.target, self._prepared.settings
+        if recorded := self._recorded:
+            target, settings = self._environment.target, self._environment.settings
             lasting = {option.name for option in (*TARGET_OPTIONS, *CLUSTER_OPTIONS)}
             layers = [{name: layer[name] for name in lasting & layer.keys()} for layer in settings.layers]
-            software = target.surroundings, target.operator_image
+            software = target.fingerprint_without_operator, target.operator_image
             kept = Kept(
-                site.cluster.keep(), site.cluster.shape, site.setup, [*filter(None, layers)], *software, site.baseline
+                recorded.cluster.keep(),
+                recorded.cluster.shape,
+                recorded.setup,
+                [*filter(None, layers)],
+                *software,
+                recorded.baseline,
             )
-            kept.save(site.cluster.kubeconfig)
+            kept.save(recorded.cluster.kubeconfig)
             self._is_kept = True
 
     def stop(self) -> None:
-        site, self._site = self._site, None
-        if site:
-            site.recorder.stop()
+        recorded, self._recorded = self._recorded, None
+        if recorded:
+            recorded.recorder.stop()
             if not self._is_kept:
-                site.cluster.stop()
+                recorded.cluster.stop()
 
-    def _view(self, site: Site, timeline_file: Path = UNSAVED) -> Installation:
-        return site.view(self._deadlines, timeline_file, self._prepared.target)
+    def _view(self, recorded: RecordedCluster, timeline_file: Path = UNSAVED) -> Installation:
+        return recorded.view(self._deadlines, timeline_file, self._environment.target)
 
-    def _replace(self, setup: Setup) -> Site:
+    def _replace(self, setup: Setup) -> RecordedCluster:
         self._is_kept, self._to_resume = False, None
         self.stop()
-        prepared = self._prepared
+        environment = self._environment
         with allure.step("Start a cluster"):
-            cluster = prepared.provider.start(prepared.shape(setup), prepared.target.all_images)
+            cluster = environment.provider.start(environment.shape(setup), environment.target.all_images)
             try:
-                self._site = Site.watching(setup, cluster, prepared.settings.redactor)
+                self._recorded = RecordedCluster.watching(setup, cluster, environment.settings.redactor)
             except BaseException:
                 cluster.stop()
                 raise
-        if prepared.reused:
+        if environment.reused:
             self.keep()
-        return self._site
+        return self._recorded
 
-    def _install(self, site: Site, operator: Installation) -> None:
-        awaited = operator.is_working if site.setup.gets_ready else operator.driver.has_status
+    def _install(self, recorded: RecordedCluster, operator: Installation) -> None:
+        awaited = operator.is_working if recorded.setup.gets_ready else operator.driver.has_status
         try:
             operator.install()
             operator.timeline.given(awaited, self._deadlines.install, unless=operator.operator_crash_loops)
         except (Violation, Inconclusive) as error:
-            self._failed_installs[site.setup] += 1
+            self._failed_installs[recorded.setup] += 1
             raise Inconclusive(f"The target did not get ready.\n{error}") from error
-        self._remember_baseline(site, operator)
+        self._remember_baseline(recorded, operator)
 
-    def _remember_baseline(self, site: Site, operator: Installation) -> None:
+    def _remember_baseline(self, recorded: RecordedCluster, operator: Installation) -> None:
         with suppress(Inconclusive):
             state = operator.timeline.state
-            if site.setup.gets_ready and all(each.is_ready.look(state).holds for each in operator.resources):
-                site.baseline = Baseline(operator.wishes(state), operator.templates(state))
+            if recorded.setup.gets_ready and all(each.is_ready.look(state).holds for each in operator.resources):
+                recorded.baseline = Baseline(operator.inputs(state), operator.templates(state))
         if self._is_kept:
             self.keep()
 
     def _misfit(self, case: Case, setup: Setup) -> str:
         """Why the present installation cannot serve that case. Otherwise it is at its baseline now."""
-        prepared, kept = self._prepared, self._to_resume
-        if kept and not self._site:
-            self._site, self._is_kept = Site.resumed(kept, prepared.settings.redactor), True
-        if (site := self._site) is None:
+        environment, kept = self._environment, self._to_resume
+        if kept and not self._recorded:
+            self._recorded, self._is_kept = RecordedCluster.resumed(kept, environment.settings.redactor), True
+        if (recorded := self._recorded) is None:
             return "there is none"
         if case.judges_install:
             return f"{case.id} judges a new installation"
-        if site.setup != setup or (kept and kept.shape != prepared.shape(setup)):
+        if recorded.setup != setup or (kept and kept.shape != environment.shape(setup)):
             return f"{case.id} needs another setup, or other nodes or GPUs"
-        if kept and kept.surroundings != prepared.target.surroundings:
+        if kept and kept.fingerprint_without_operator != environment.target.fingerprint_without_operator:
             return "the chart, the values or an operand's image changed"
         if self._is_spent:
             return "the last scenario left it changed"
-        if not site.baseline:
+        if not recorded.baseline:
             return "its installation was never seen to work"
         try:
             with allure.step("Check that the installation is back at its baseline"):
-                operator = self._view(site)
+                operator = self._view(recorded)
                 with closing(operator.timeline):
-                    return self._return_to_baseline(site, site.baseline, operator)
+                    return self._return_to_baseline(recorded, recorded.baseline, operator)
         except Inconclusive as error:
-            return f"it cannot be checked ({prepared.settings.redactor.text(str(error))})"
+            return f"it cannot be checked ({environment.settings.redactor.text(str(error))})"
 
-    def _return_to_baseline(self, site: Site, baseline: Baseline, operator: Installation) -> str:
+    def _return_to_baseline(self, recorded: RecordedCluster, baseline: Baseline, operator: Installation) -> str:
         """Return what stands in the way, if anything."""
-        kept, target = self._to_resume, self._prepared.target
-        for title in recover(site.cluster):
+        kept, target = self._to_resume, self._environment.target
+        for title in recover(recorded.cluster):
             if kept:
                 self._consent.say(f"undoing a fault that was left in force: {title}")
-        site.recorder.catch_up()
-        if operator.wishes(operator.timeline.state) != baseline.wishes:
+        recorded.recorder.catch_up()
+        if operator.inputs(operator.timeline.state) != baseline.inputs:
             return "a resource's spec or a Secret of the target was edited"
-        healthy = operator.is_working & upgrades_are_done(site.cluster)
-        healthy &= nodes_report(site.cluster, "", loaded=True, gpus=site.setup.gpus)
+        healthy = operator.is_working & upgrades_are_done(recorded.cluster)
+        healthy &= nodes_report(recorded.cluster, "", loaded=True, gpus=recorded.setup.gpus)
         if kept and kept.operator_image != target.operator_image:
             old, new = (image.removeprefix("sha256:")[:12] for image in (kept.operator_image, target.operator_image))
             self._consent.say(f"swapping the kept cluster's operator image {old} for {new}")
-            site.baseline = None  # the new operator may render otherwise
+            recorded.baseline = None  # the new operator may render otherwise
             self.keep()
             swap_operator(operator, target.images[OPERATOR])
         else:
@@ -172,10 +177,10 @@ class Rig:
                 "", lambda state: Finding(operator.templates(state) == baseline.templates, "a DaemonSet was edited")
             )
         if not (operator.timeline.reaches(healthy, self._deadlines.rollout) if kept else _heals(operator, healthy)):
-            seen = self._prepared.settings.redactor.text(healthy.look(operator.timeline.state).seen)
+            seen = self._environment.settings.redactor.text(healthy.look(operator.timeline.state).seen)
             return f"it does not return to a working state ({seen})"
         self._to_resume = None
-        self._remember_baseline(site, operator)
+        self._remember_baseline(recorded, operator)
         return ""
 
 

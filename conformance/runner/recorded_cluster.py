@@ -25,7 +25,7 @@ from conformance.redaction import Redactor
 from conformance.runner.kept import Baseline, Kept
 from conformance.targets.installed.installation import Installation
 from conformance.targets.nvidia.nodes import module_journal, module_of
-from conformance.targets.nvidia.reconcile_latency import Pace
+from conformance.targets.nvidia.reconcile_latency import ReconcileLatency
 from conformance.targets.setups import Setup
 from conformance.targets.sources.membership import Members
 from conformance.targets.target import Target
@@ -41,31 +41,33 @@ UNSAVED = Path(os.devnull)
 
 
 @dataclass
-class Site:
+class RecordedCluster:
     setup: Setup
     cluster: Cluster
     recorder: Recorder
     requests: Requests | LoggedRefusals
     baseline: Baseline | None = None
     panics_since: float | None = None  # by default, all in the logs count
-    pace: Pace = field(init=False)
+    latency: ReconcileLatency = field(init=False)
     panics: Panics = field(init=False)
-    _witnessed_until: int = field(init=False, default=0)  # a position in the recorder's entries
+    _completed_until: int = field(init=False, default=0)  # a position in the recorder's entries
 
     def __post_init__(self) -> None:
-        self.pace = Pace(self.cluster)
+        self.latency = ReconcileLatency(self.cluster)
         self.panics = Panics(self.cluster.api, self.recorder, self.panics_since)
         self.panics.start()
 
     @classmethod
-    def watching(cls, setup: Setup, cluster: Cluster, redactor: Redactor, has_a_past: bool = False) -> "Site":
+    def watching(
+        cls, setup: Setup, cluster: Cluster, redactor: Redactor, has_a_past: bool = False
+    ) -> "RecordedCluster":
         recorder = Recorder(cluster.api, redactor)
         since = recorder.now() if has_a_past else None
         _start(recorder, cluster, [SECRET])
         return cls(setup, cluster, recorder, Requests(cluster, recorder), panics_since=since)
 
     @classmethod
-    def adopting(cls, setup: Setup, cluster: Cluster, redactor: Redactor) -> "Site":
+    def adopting(cls, setup: Setup, cluster: Cluster, redactor: Redactor) -> "RecordedCluster":
         """It reads no Secret, and no pod outside the target's namespace. It records only the target's workloads."""
         members = Members(cluster.api.get(DEPLOYMENT, cluster.namespace)["items"])
         recorder = Recorder(cluster.api, redactor, cluster.namespace, confined=_NAMESPACED, admits=members.admits)
@@ -74,28 +76,28 @@ class Site:
         return cls(setup, cluster, recorder, LoggedRefusals(cluster, recorder), panics_since=since)
 
     @classmethod
-    def resumed(cls, kept: Kept, redactor: Redactor) -> "Site":
-        site = cls.watching(kept.setup, attach(kept.shape, kept.handle), redactor, has_a_past=True)
-        site.baseline = kept.baseline
+    def resumed(cls, kept: Kept, redactor: Redactor) -> "RecordedCluster":
+        recorded = cls.watching(kept.setup, attach(kept.shape, kept.handle), redactor, has_a_past=True)
+        recorded.baseline = kept.baseline
         if kept.baseline:  # otherwise the chart may not even have installed
-            site.recorder.watch([feature.kind for feature in kept.setup.features])
-        return site
+            recorded.recorder.watch([feature.kind for feature in kept.setup.features])
+        return recorded
 
     def view(self, deadlines: Deadlines, timeline_file: Path = UNSAVED, target: Target | None = None) -> Installation:
         """Close its timeline afterwards."""
         timeline = Timeline(self.recorder, timeline_file, deadlines)
-        timeline.reaction_time = self.pace.reaction_time
+        timeline.reaction_time = self.latency.reaction_time
         return Installation(self.setup, self.cluster, timeline, target)
 
     def end_lap(self, timeline: Timeline) -> None:
-        timeline.note("pace", reaction_time=self.pace.end_lap(timeline.state))
+        timeline.note("pace", reaction_time=self.latency.end_lap(timeline.state))
 
     @contextmanager
-    def witnessed(self, timeline: Timeline) -> Iterator[None]:
+    def completing(self, timeline: Timeline) -> Iterator[None]:
         """Afterwards, add to the record what the audit log, the nodes and the operator say about the block."""
         since = self.recorder.now()
         if not self.cluster.is_own:  # the logs are followed from before the first timeline begins, and between two
-            for entry in self.recorder.entries[self._witnessed_until :]:
+            for entry in self.recorder.entries[self._completed_until :]:
                 if entry["type"] == "panic":
                     self.recorder.add("panic", **{key: entry[key] for key in ("pod", "container", "line")})
         try:
@@ -113,7 +115,7 @@ class Site:
                 for reason in self.panics.unread(may_break_off=self.cluster.is_own):
                     self.recorder.add("unread", what="logs", reason=reason)
                 self.recorder.add("witnessed")
-            self._witnessed_until = len(self.recorder.entries)
+            self._completed_until = len(self.recorder.entries)
 
 
 def _start(recorder: Recorder, cluster: Cluster, further: list[Kind]) -> None:

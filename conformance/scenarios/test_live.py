@@ -2,7 +2,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from conformance.clusters.existing import ExistingCluster, expectations_of
-from conformance.errors import LacksMeans, NotApplicable
+from conformance.errors import MissingCapability, NotApplicable
 from conformance.faults import CollidingPorts, DeletedObject, DriverWithoutSecret, KilledPod, RestartedContainer
 from conformance.fixtures import Installation, Timeline, scenario
 from conformance.kube.api import DAEMON_SET, NODE
@@ -37,7 +37,7 @@ def require_return(operand: Operand, nodes: Collection[str]) -> None:
     for node in (node for node in state.all(NODE) if name_of(node) in hosts):
         reasons = [exclusion(daemon_set, node, has_pod=False) for daemon_set in operand.daemon_sets(state)]
         if reasons and all(reasons):
-            raise LacksMeans(f"The pod on {name_of(node)} would not return, because {reasons[0]}.")
+            raise MissingCapability(f"The pod on {name_of(node)} would not return, because {reasons[0]}.")
 
 
 def is_exporting(operator: Installation) -> bool:
@@ -91,7 +91,7 @@ def test_killed_controller_disturbs_nothing(operator: Installation, timeline: Ti
     """A killed controller MUST return, and disturb no operand."""
     controller = installed(operator.controller)
     if all(node["spec"].get("unschedulable") for node in timeline.state.all(NODE)):
-        raise LacksMeans("Every node is cordoned, so the controller could not return; uncordon one.")
+        raise MissingCapability("Every node is cordoned, so the controller could not return; uncordon one.")
     given_metrics(operator)
     with timeline.throughout(all_pods_stay(timeline.state, lasting_pods)), KilledPod(controller):
         timeline.eventually(controller.is_running, timeline.deadlines.rollout)

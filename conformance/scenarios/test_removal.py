@@ -7,14 +7,14 @@ from conformance.kube.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT,
 from conformance.oracles.convergence import converges, given_convergence
 from conformance.oracles.leftovers import (
     NO_DEFINITIONS_ARE_LEFT,
-    NO_MARKS_ARE_LEFT,
+    NO_NODE_LABELS_ARE_LEFT,
     NO_OBJECTS_ARE_LEFT,
     has_traces_of,
     no_traces_of,
 )
 from conformance.scenarios.rows import OPERATOR_BUG, Change, edit, general, row, switched
+from conformance.targets.installed.monitoring import define_monitoring_kinds
 from conformance.targets.installed.rollouts import activity
-from conformance.targets.monitoring import define_monitoring_kinds
 from conformance.targets.nvidia.upgrades import nodes_have_a_stage
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Setup
 from conformance.timeline.checks import Check
@@ -90,7 +90,7 @@ WITH_CRD_CLEANUP = CLUSTER_POLICY.with_values(
         },
         "node-labels": {
             "setup": CLUSTER_POLICY,
-            "gone": NO_MARKS_ARE_LEFT,
+            "gone": NO_NODE_LABELS_ARE_LEFT,
             "upstream": OPERATOR_BUG(1391),
             "level": "advisory",
         },

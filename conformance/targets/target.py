@@ -125,7 +125,7 @@ class Target:
         )
 
     @cached_property
-    def surroundings(self) -> str:
+    def fingerprint_without_operator(self) -> str:
         """The same for two targets that differ in the operator's image alone."""
         others = [image.id for role, image in self.images.items() if role != OPERATOR]
         return fingerprint([self.chart, json.dumps(self.user_values, default=str), *others])

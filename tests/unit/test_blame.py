@@ -6,14 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.errors import Inconclusive, LacksMeans, Violation
+from conformance.errors import Inconclusive, MissingCapability, Violation
 from conformance.fixtures.verdicts import failing_step, missing_evidence, verdict_of
 from conformance.kube.api import ApiError
 from conformance.kube.logs import runs_of
 from conformance.redaction import Redactor
 from conformance.runner.consent import Consent
 from conformance.runner.evidence import Evidence
-from conformance.runner.own_environment import Prepared
+from conformance.runner.own_environment import OwnEnvironment
 from conformance.targets.installed import helm
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
@@ -155,7 +155,7 @@ def test_only_overrides_that_happen_are_announced(target):
     settings = SimpleNamespace(source=SimpleNamespace(values=values), gpu_profile=SimpleNamespace(gpu_count=1), nodes=1)
     with_operator = target(**values)
     with_operator.images["operator"] = None
-    prepared = Prepared(settings=settings, provider=None, target=with_operator)
+    prepared = OwnEnvironment(settings=settings, provider=None, target=with_operator)
     assert [prepared.overridden_values([setup]) for setup in (CLUSTER_POLICY, NVIDIA_DRIVER)] == [[], ["dcgm.enabled"]]
 
 
@@ -278,7 +278,7 @@ def test_at_a_terminal_the_kept_cluster_is_replaced_only_after_a_yes(answer):
     for _ in range(2):
         try:
             consent.require_for_replacing("the values changed")
-        except LacksMeans:
+        except MissingCapability:
             refusals += 1
     os.close(keyboard), os.close(terminal)
     assert "because the values changed" in said[0] and sum("[y/N]" in line for line in said) == 1

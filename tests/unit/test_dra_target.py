@@ -12,7 +12,7 @@ from conformance.errors import UsageError
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
 from conformance.runner.environment import describe_run
-from conformance.runner.own_environment import Prepared
+from conformance.runner.own_environment import OwnEnvironment
 from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CONTROLLER, DRA_PLUGIN, Setup
 from conformance.targets.sources.charts import own_image
 from conformance.targets.target import chart_values
@@ -63,7 +63,7 @@ def test_shards_save_what_tells_their_values_and_deadlines_apart():
         settings = Settings.of([{"target": "dra-driver", "checkout": "dra", "shard": "1/2", **options}])
         provider = SimpleNamespace(name="embedded", kubernetes="1.34.3", architecture=HOST, details={})
         return describe_run(
-            settings, Prepared(settings=settings, provider=provider, target=settings.source.fetch(HOST))
+            settings, OwnEnvironment(settings=settings, provider=provider, target=settings.source.fetch(HOST))
         )
 
     first, same, other = (described(set=[f"site.password={text}"]) for text in ("hunter2", "hunter2", "hunter3"))

@@ -7,7 +7,7 @@ from conformance.kube.api import ApiError
 from conformance.oracles.nvidia.health import exports_every_gpu
 from conformance.targets.installed.operand import Operand
 from conformance.targets.nvidia.controller import OperatorController
-from conformance.targets.nvidia.reconcile_latency import Pace
+from conformance.targets.nvidia.reconcile_latency import ReconcileLatency
 from tests.records import state_of
 from tests.shapes import (
     EXPORTER,
@@ -114,7 +114,7 @@ def test_a_refusal_that_the_kubelets_probe_does_not_meet_is_a_firewalls():
 
 def test_an_operator_out_of_reach_costs_one_timeout():
     cluster, state = cluster_answering(BLOCKED[0]), state_of(*operated(node()))
-    pace = Pace(cluster)
+    pace = ReconcileLatency(cluster)
     assert ([pace.end_lap(state), pace.reaction_time(state), pace.end_lap(state)], len(cluster.paths)) == ([0] * 3, 1)
     with pytest.raises(Inconclusive, match="i/o timeout"):
         OperatorController(cluster, None).is_idle.sources[0].read(state)

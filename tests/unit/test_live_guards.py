@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.errors import LacksMeans
+from conformance.errors import MissingCapability
 from conformance.scenarios.test_live import require_return
 from conformance.targets.installed.operand import Operand
 from tests.records import state_of
@@ -13,5 +13,5 @@ def test_a_pod_that_is_older_than_its_nodes_taint_is_not_killed():
     timeline = SimpleNamespace(state=state_of(*operated(node(), node(name="gpu-2", taints=[taint()]))))
     exporter = Operand("the exporter", {"app": EXPORTER}, SimpleNamespace(namespace="gpu-operator", nodes=[]), timeline)
     require_return(exporter, ["gpu-1"])
-    with pytest.raises(LacksMeans, match="gpu-2 would not return"):
+    with pytest.raises(MissingCapability, match="gpu-2 would not return"):
         require_return(exporter, ["gpu-1", "gpu-2"])

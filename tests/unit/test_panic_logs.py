@@ -24,7 +24,7 @@ def start(tmp_path, monkeypatch):
         monkeypatch.setattr(site, "attach", lambda shape, handle: cluster)
         kept = SimpleNamespace(setup=CLUSTER_POLICY, shape=None, handle=None, baseline=None)
         arguments = [kept] if how == "resumed" else [CLUSTER_POLICY, cluster]
-        sites.append(getattr(site.Site, how)(*arguments, Redactor()))
+        sites.append(getattr(site.RecordedCluster, how)(*arguments, Redactor()))
         return sites[-1]
 
     yield start

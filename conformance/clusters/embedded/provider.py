@@ -79,13 +79,13 @@ class EmbeddedCluster(OwnCluster):
         self._configure()
         self._lifeline.proceed()
         with ThreadPoolExecutor() as background:
-            prepared = background.submit(self._prepare_nodes)
+            environment = background.submit(self._prepare_nodes)
             self.api = Api(self.kubeconfig)
             poll("the API server", lambda: self._lifeline.require_alive() and self.api.text("/readyz"))
             (self._folder / API_IS_UP).touch()
             if not self.shape.real_time:
                 compress_time(self.api, KUBERNETES_VERSION)
-            prepared.result()
+            environment.result()
             for node in self._machines:
                 (self._folder / node / "config" / MAY_JOIN).touch()
             loaded = background.submit(self.load_images, images)

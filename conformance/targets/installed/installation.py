@@ -7,7 +7,7 @@ from operator import and_, or_
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
-from conformance.errors import Inconclusive, LacksMeans, Violation
+from conformance.errors import Inconclusive, MissingCapability, Violation
 from conformance.kube.api import DAEMON_SET, POD, SECRET, Object
 from conformance.kube.objects import container_statuses, describe_container, name_of
 from conformance.targets.installed.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
@@ -60,7 +60,9 @@ class Installation:
     @property
     def target(self) -> Target:
         if self._target is None:
-            raise LacksMeans("This needs the target's chart, which only `gpu-conformance run` on a new cluster has.")
+            raise MissingCapability(
+                "This needs the target's chart, which only `gpu-conformance run` on a new cluster has."
+            )
         return self._target
 
     @contextmanager
@@ -99,7 +101,7 @@ class Installation:
 
     def uninstall(self) -> None:
         if missing := missing_hook_programs(self.target, self.setup):
-            raise LacksMeans(f"The chart's hooks run {' and '.join(missing)}; put it in --binaries.")
+            raise MissingCapability(f"The chart's hooks run {' and '.join(missing)}; put it in --binaries.")
         with self.timeline.step("Uninstall the chart"):
             self.timeline.note("input")
             uninstall_chart(self.cluster, self.timeline.deadlines.retry + self.timeline.deadlines.reaction)
@@ -183,7 +185,7 @@ class Installation:
             return ""
         return f"The scenario's setup does not install {operand.title}; give it a setup with {remedy}."
 
-    def wishes(self, state: State) -> dict[str, object]:
+    def inputs(self, state: State) -> dict[str, object]:
         """What users have asked of the operator. A scenario that leaves this changed cannot share its installation."""
         specs = {resource.kind.name: resource.spec(state) for resource in self.resources}
         return specs | {"secrets": list(map(name_of, state.ours(SECRET)))}

@@ -60,14 +60,14 @@ class InstallationObstacles(Obstacles):
 
     def dead_end(self) -> Callable[[State, str], bool]:
         """The wait is about a pod that is not ready, some pod is stuck, and nothing else has moved for a retry."""
-        surroundings: object = None
+        activity: object = None
         since, restarts = 0.0, 0
 
         def is_reached(state: State, seen: str) -> bool:
-            nonlocal surroundings, since, restarts
+            nonlocal activity, since, restarts
             stuck = [pod for pod in stuck_pods(state) if pod.on != "scheduling" and not _is_outdated(pod, state)]
-            if (now := _surroundings(state, stuck)) != surroundings or not stuck:
-                surroundings, since, restarts = now, time.monotonic(), sum(pod.restarts for pod in stuck)
+            if (now := _activity(state, stuck)) != activity or not stuck:
+                activity, since, restarts = now, time.monotonic(), sum(pod.restarts for pod in stuck)
             if (still := time.monotonic() - since) < self._timeline.deadlines.retry:
                 return False
             has_crashed_on = sum(pod.restarts for pod in stuck) - restarts >= _FURTHER_CRASHES
@@ -114,7 +114,7 @@ def _is_outdated(stuck: Stuck, state: State) -> bool:
     )
 
 
-def _surroundings(state: State, stuck: Collection[Stuck]) -> object:
+def _activity(state: State, stuck: Collection[Stuck]) -> object:
     names = {name_of(pod.pod) for pod in stuck}
     others = {name_of(pod): (runs(pod), pod_problem(pod)) for pod in state.ours(POD) if name_of(pod) not in names}
     is_leaving = any(map(is_terminating, state.ours(POD))) and time.monotonic()

@@ -18,7 +18,7 @@ def metrics_page(cluster: Cluster, pod: Object) -> str:
     return metrics_of(cluster, pod, 8080)
 
 
-class Pace:
+class ReconcileLatency:
     """Measured in laps, so that a slow install excuses nothing that comes later."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -8,7 +8,7 @@ from conformance.kube.api import POD
 from conformance.redaction import Redactor
 from conformance.reporting.lanes import read_timeline
 from conformance.runner.evidence import Evidence
-from conformance.runner.existing_testbed import ExistingRig
+from conformance.runner.existing_testbed import ExistingTestbed
 from conformance.targets.nvidia.reconcile_latency import reaction_time_in
 from conformance.targets.setups import CLUSTER_POLICY
 from conformance.timeline.deadlines import Deadlines
@@ -70,17 +70,17 @@ class OperatorApi:
 def test_the_past_of_an_existing_operator_excuses_nothing(tmp_path):
     api, redactor = OperatorApi(page(policy=[50])), Redactor()
     cluster = SimpleNamespace(api=api, namespace="gpu-operator", nodes=["node"], is_own=False)
-    adopted = SimpleNamespace(
+    environment = SimpleNamespace(
         cluster=lambda: cluster,
         found=SimpleNamespace(setup=CLUSTER_POLICY),
         settings=SimpleNamespace(redactor=redactor),
         access=SimpleNamespace(nodes=()),
         deadlines=Deadlines(),
     )
-    rig, evidence = ExistingRig(adopted), Evidence(tmp_path, redactor)
-    with rig.installation(SimpleNamespace(existing="reads"), evidence):
+    testbed, evidence = ExistingTestbed(environment), Evidence(tmp_path, redactor)
+    with testbed.installation(SimpleNamespace(existing="reads"), evidence):
         api.metrics = page(policy=[50, 4])
-    rig.stop()
+    testbed.stop()
     assert [each["reaction_time"] for each in read_timeline(evidence.timeline_file) if each["type"] == "pace"] == [10]
 
 
