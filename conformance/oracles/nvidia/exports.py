@@ -1,6 +1,5 @@
 """Whether the DCGM exporter has series for the GPUs of every node that it is meant for."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +7,7 @@ from threading import Event
 
 from conformance.errors import Inconclusive
 from conformance.kube.api import ApiError, Object
+from conformance.kube.metrics import samples
 from conformance.kube.objects import environment_of, has_ended, name_of, node_of, pod_problem, runs
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.pod_proxy import is_out_of_reach, metrics_of
@@ -17,8 +17,6 @@ from conformance.targets.nvidia.offers import mig_instances
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
-_SERIES = re.compile(r"^DCGM_FI_\w+\{(.*)\}", re.MULTILINE)
-_UUID, _INSTANCE = re.compile(r'\b(?:UUID|uuid)="([^"]+)"'), re.compile(r'\bGPU_I_ID="(\d+)"')
 _NAME = "the exported GPUs"
 _USUAL_PORT = 9400
 _SCRAPES_AT_ONCE = 8
@@ -99,10 +97,12 @@ class _Scraper:
 
 
 def _counts(page: str) -> Object:
-    series = [
-        (found[1], _INSTANCE.search(labels)) for labels in _SERIES.findall(page) if (found := _UUID.search(labels))
-    ]
-    instances = {(uuid, instance[1]) for uuid, instance in series if instance}
+    series = {
+        (uuid, sample.labels.get("GPU_I_ID"))
+        for sample in samples(page, "DCGM_FI_")
+        if (uuid := sample.labels.get("UUID") or sample.labels.get("uuid"))
+    }
+    instances = {(uuid, instance) for uuid, instance in series if instance}
     return {"gpus": len({uuid for uuid, _ in series}), "instances": len(instances)}
 
 

@@ -1,21 +1,17 @@
 """Waits whose length comes from the liveness probes in force."""
 
-import re
 from collections.abc import Iterator
 from functools import reduce
 from operator import and_
 
 from conformance.kube.api import NODE, Object
+from conformance.kube.metrics import samples
 from conformance.kube.objects import container_statuses, name_of
 from conformance.targets.installed.operand import Operand
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 300
-_SUCCESSES = re.compile(
-    r'^prober_probe_total\{container="([^"]+)",.*pod="([^"]+)",.*probe_type="Liveness",result="successful"\} (\S+)$',
-    re.MULTILINE,
-)
 
 
 def restart_seconds(operand: Operand) -> float:
@@ -50,7 +46,9 @@ def _have_passed(operand: Operand, probes: dict[str, Object]) -> Check:
             operand.cluster.api.text(NODE.path(name=node) + "/proxy/metrics/probes") for node in operand.cluster.nodes
         ]
         counts = {
-            f"{pod}/{container}": int(float(count)) for container, pod, count in _SUCCESSES.findall("".join(pages))
+            f"{probe.labels['pod']}/{probe.labels['container']}": int(probe.value)
+            for probe in samples("".join(pages), "prober_probe_total")
+            if (probe.labels["probe_type"], probe.labels["result"]) == ("Liveness", "successful")
         }
         return {name: counts.get(name, 0) for name in probes}
 

@@ -1,10 +1,9 @@
 """The operator's own pod."""
 
-import re
-
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
-from conformance.kube.api import ApiError, Object
+from conformance.kube.api import DEPLOYMENT, ApiError, Object
+from conformance.kube.metrics import total
 from conformance.kube.objects import has_ended, is_up
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.pod_proxy import is_out_of_reach
@@ -28,12 +27,21 @@ class OperatorController(Operand):
         return [pod for pod in super().pods(state) if not has_ended(pod)]
 
     @property
+    def has_metrics(self) -> bool:
+        """Without them, only that nothing changes shows that it is done."""
+        templates = [deployment["spec"]["template"] for deployment in self.timeline.state.ours(DEPLOYMENT)]
+        containers = [
+            box for template in templates if self._selects(template) for box in template["spec"]["containers"]
+        ]
+        return not containers or any(container.get("ports") for container in containers)
+
+    @property
     def is_idle(self) -> Check:
         """A new operator is not, until it has the lease and has reconciled."""
 
         def read(state: State) -> Object:
             pages = [self._metrics(pod) for pod in self.pods(state)]
-            return {key: [_total(series, page) for page in pages] for key, series in _SERIES.items()}
+            return {key: [total(page, series) for page in pages] for key, series in _SERIES.items()}
 
         source = Source("the operator's work", read)
 
@@ -53,7 +61,3 @@ class OperatorController(Operand):
             if not self.cluster.is_own and is_out_of_reach(error):
                 raise Inconclusive(f"The operator's metrics cannot be read through the API server: {error}") from error
             raise
-
-
-def _total(series: str, page: str) -> float:
-    return sum(map(float, re.findall(rf"^{series}\{{.*\}} (\S+)$", page, re.MULTILINE)))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from conformance.kube.api import POD, Object
+from conformance.kube.metrics import samples
 from conformance.kube.objects import is_up, name_of, pod_problem
 from conformance.targets.installed.operand import Operand
 from conformance.timeline.checks import Check, Finding, Source
@@ -49,4 +50,4 @@ class Exporter(_GpuCounter):
 
     def _scrape(self, pod: Object) -> int:
         page = self.cluster.api.text(POD.path(self.namespace, f"{name_of(pod)}:9400") + "/proxy/metrics")
-        return len(set(re.findall(r'^DCGM_FI_\w+\{.*?UUID="([^"]+)"', page, re.MULTILINE)))
+        return len({sample.labels["UUID"] for sample in samples(page, "DCGM_FI_") if "UUID" in sample.labels})

@@ -1,9 +1,8 @@
 """The DRA driver's two workloads. Their containers identify them, because old charts gave both the same labels."""
 
-import re
-
 from conformance.clusters.cluster import Cluster
 from conformance.kube.api import POD, RESOURCE_SLICE, Object
+from conformance.kube.metrics import samples
 from conformance.kube.objects import container_statuses, describe_container, name_of, runs
 from conformance.targets.installed.operand import Operand
 from conformance.targets.nvidia.nodes import gpu_nodes
@@ -11,8 +10,6 @@ from conformance.targets.setups import CONTROLLER_SETTINGS, NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
-
-_SERIES = re.compile(r"^[a-zA-Z_:][\w:]*(\{.*\})? [-+\d.eE]+$", re.MULTILINE)
 
 
 class Plugins(Operand):
@@ -42,7 +39,10 @@ class Controller(Operand):
 
         def read(state: State) -> Object:
             urls = [f"{POD.path(NAMESPACE, name_of(pod) + port)}/proxy{path}" for pod in self.pods(state)]
-            return {"series": sum(len(_SERIES.findall(self.cluster.api.text(url))) for url in urls)}
+            try:
+                return {"series": sum(len(samples(self.cluster.api.text(url))) for url in urls)}
+            except ValueError:
+                return {"error": "its page is not in Prometheus's format"}
 
         source = Source("the controller's metrics", read)
 

@@ -1,17 +1,14 @@
 """How long the operator needs to react, by its own account. On a busy machine that is more than any fixed time."""
 
-import re
-
 from conformance.clusters.cluster import Cluster
 from conformance.kube.api import ApiError, Object
+from conformance.kube.metrics import samples
 from conformance.kube.objects import is_terminating, is_up, runs
 from conformance.targets.installed.pod_proxy import is_out_of_reach, metrics_of
 from conformance.targets.nvidia.operator_pods import controller_pods
 from conformance.timeline.state import State
 
 _AT_MOST_SECONDS = 120.0  # a reconcile that hangs is no excuse
-_BUCKET = re.compile(r'^controller_runtime_reconcile_time_seconds_bucket\{(.*),le="(.+)"\} (\S+)$', re.MULTILINE)
-_RUNNING = re.compile(r"^workqueue_longest_running_processor_seconds\{.*\} (\S+)$", re.MULTILINE)
 
 
 def metrics_page(cluster: Cluster, pod: Object) -> str:
@@ -51,11 +48,17 @@ class ReconcileLatency:
 
 def reaction_time_in(page: str, earlier_page: str = "") -> float:
     """Two of its longest reconciles: the one that a change just missed, and the one that answers it."""
-    earlier = {(controller, bound): float(count) for controller, bound, count in _BUCKET.findall(earlier_page)}
-    longest = [float(each) for each in _RUNNING.findall(page)]
+    earlier = _buckets(earlier_page)
+    longest = [sample.value for sample in samples(page, "workqueue_longest_running_processor_seconds")]
     counted: dict[str, float] = {}
-    for controller, bound, count in _BUCKET.findall(page):
-        if (new := float(count) - earlier.get((controller, bound), 0)) > counted.get(controller, 0):
+    for (controller, bound), count in _buckets(page).items():
+        if (new := count - earlier.get((controller, bound), 0)) > counted.get(controller, 0):
             counted[controller] = new
-            longest.append(float(bound))
+            longest.append(bound)
     return min(2 * max(longest, default=0.0), _AT_MOST_SECONDS)
+
+
+def _buckets(page: str) -> dict[tuple[str, float], float]:
+    """How many reconciles there were, by controller and upper bound."""
+    buckets = samples(page, "controller_runtime_reconcile_time_seconds_bucket")
+    return {(bucket.labels.get("controller", ""), float(bucket.labels["le"])): bucket.value for bucket in buckets}
