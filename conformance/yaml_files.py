@@ -14,10 +14,22 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 50
 
 
-class Mapping(dict[Any, Any]):
-    """It knows the line of each of its keys."""
+class Document(dict[Any, Any]):
+    """The mapping in a file, which can tell where each of its values stands."""
 
-    lines: dict[Any, int]
+    node: yaml.Node | None = None
+
+    def place_of(self, path: Path, *keys: object) -> str:
+        """The file, and the line of what those keys and list indexes lead to."""
+        node, line = self.node, ""
+        for key in keys:
+            if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+                node = node.value[key]
+                line = f", line {node.start_mark.line + 1}"
+            for name, value in node.value if isinstance(node, yaml.MappingNode) and not isinstance(key, int) else ():
+                if name.value == str(key):
+                    line, node = f", line {name.start_mark.line + 1}", value
+        return f"{path}{line}"
 
 
 class _Loader(Composer, yaml.CSafeLoader):
@@ -45,8 +57,8 @@ class _Loader(Composer, yaml.CSafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         document = super().construct_document(node)
         if isinstance(document, dict):
-            document = Mapping(document)
-            document.lines = {key.value: key.start_mark.line + 1 for key, _ in node.value}
+            document = Document(document)
+            document.node = node
         return document
 
 
@@ -57,10 +69,10 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """Read a file of `key: value` pairs, in UTF-8 or, with a byte order mark, UTF-16."""
-    return dict(read_with_lines(path))
+    return dict(read_document(path))
 
 
-def read_with_lines(path: Path) -> Mapping:
+def read_document(path: Path) -> Document:
     content = read_content(path)
     try:
         if path.suffix == ".json":
@@ -80,8 +92,8 @@ def read_with_lines(path: Path) -> Mapping:
         raise UsageError(f"{path} holds several YAML documents; merge them into one")
     if documents and not isinstance(documents[0], dict):
         raise UsageError(f"{path} must hold `key: value` pairs at its top level; correct the file")
-    mapping = Mapping(documents[0] if documents else {})
-    mapping.lines = getattr(documents[0], "lines", {}) if documents else {}
+    mapping = Document(documents[0] if documents else {})
+    mapping.node = getattr(documents[0], "node", None) if documents else None
     _refuse_excess(path, mapping)
     return mapping
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from conformance.data import data_path
 from conformance.errors import UsageError
 from conformance.runner.cases import Case
 from conformance.targets.setups import NAMED_SETUPS, Setup
@@ -13,10 +12,7 @@ from conformance.yaml_files import read_mapping
 _EXTENSION = "gpu-conformance"
 
 
-def experiment_case(selector: str) -> Case:
-    """`experiments/NAME.yaml` finds a shipped experiment from any folder."""
-    shipped = data_path(selector)
-    file = shipped if not Path(selector).exists() and shipped.is_file() else Path(selector)
+def experiment_case(file: Path) -> Case:
     experiment = read_experiment(file)
     name = "-".join(re.findall(r"[a-z0-9]+", file.stem.lower()))[:80] or "unnamed"
     claim = " ".join(f"{experiment['title']}: {experiment['description']}".split())

@@ -17,21 +17,23 @@ def installation_is_working(within: float | None = None) -> bool:
 
 
 def resource_is_ready(kind: str, within: float | None = None) -> bool:
-    return _comes_true(current().resource(kind).is_ready, within or current().operator.timeline.deadlines.rollout)
+    return _comes_true(
+        current().operator.resource(kind).is_ready, within or current().operator.timeline.deadlines.rollout
+    )
 
 
 def resource_is_not_ready(kind: str, within: float | None = None) -> bool:
-    return _comes_true(current().resource(kind).is_not_ready, within)
+    return _comes_true(current().operator.resource(kind).is_not_ready, within)
 
 
 def resource_reports_error(kind: str, mentioning: str = "", within: float | None = None) -> bool:
-    return _comes_true(current().resource(kind).reports_error(mentioning), within)
+    return _comes_true(current().operator.resource(kind).reports_error(mentioning), within)
 
 
 def driver_is_not_stuck(within: float | None = None) -> bool:
     """The NVIDIADriver has no failed reconcile, or gets past it by itself."""
     deadlines = current().operator.timeline.deadlines
-    driver = current().resource("NVIDIADriver")
+    driver = current().operator.resource("NVIDIADriver")
     return _comes_true((driver.has_status & ~driver.refuses()).named("the driver proceeds"), within or deadlines.retry)
 
 
@@ -43,12 +45,14 @@ def driver_inputs_are_quiet() -> bool:
 
 
 def operand_is_running(operand: str, within: float | None = None) -> bool:
-    return _comes_true(current().operand(operand).is_running, within or current().operator.timeline.deadlines.rollout)
+    return _comes_true(
+        current().operator.operand(operand).is_running, within or current().operator.timeline.deadlines.rollout
+    )
 
 
 def operand_is_undisturbed(operand: str, seconds: float | None = None) -> bool:
     """It has, and for some seconds keeps, the DaemonSet and the containers that it had when this probe first ran."""
-    session, pods = current(), current().operand(operand)
+    session, pods = current(), current().operator.operand(operand)
     check = session.undisturbed.setdefault(operand, pods.keeps_its_generation() & pods.keeps_running())
     return _holds(lambda: session.operator.timeline.consistently(check, seconds))
 

@@ -5,12 +5,17 @@ import importlib
 import pkgutil
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from conformance.chaos.experiments import experiment_case
-from conformance.config.options import is_experiment
+from conformance.config.options import is_plan_or_experiment
+from conformance.config.plans import is_plan
+from conformance.data import data_path
 from conformance.errors import UsageError
 from conformance.runner.cases import Case, cases_of
+from conformance.runner.plans import plan_case
 from conformance.verdicts import Level
+from conformance.yaml_files import read_mapping
 
 OTHER_NAMES = {"core": "seeds"}  # of profiles
 
@@ -24,13 +29,13 @@ def all_cases() -> list[Case]:
 
 
 def select(patterns: Sequence[str], profile: str | None = None) -> list[Case]:
-    """The cases that match any pattern, or all of them, within the profile if there is one; then the experiments."""
-    files = [*dict.fromkeys(filter(is_experiment, patterns))]
-    experiments = {case.id: case for case in map(experiment_case, files)}
-    if len(experiments) < len(files):
-        raise UsageError("two experiments have the same file name; rename one")
-    others = [pattern for pattern in patterns if not is_experiment(pattern)]
-    return [*(_scenarios(others, profile) if others or profile or not files else []), *experiments.values()]
+    """The cases that match any pattern, or all of them, within the profile if there is one; then those of files."""
+    files = [*dict.fromkeys(filter(is_plan_or_experiment, patterns))]
+    of_files = {case.id: case for case in map(_case_of, files)}
+    if len(of_files) < len(files):
+        raise UsageError("two plans or experiments have the same file name; rename one")
+    others = [pattern for pattern in patterns if not is_plan_or_experiment(pattern)]
+    return [*(_scenarios(others, profile) if others or profile or not files else []), *of_files.values()]
 
 
 def shard_of(cases: Sequence[Case], number: int, count: int) -> list[Case]:
@@ -47,6 +52,13 @@ def profiles_of(names: Iterable[str]) -> dict[str, dict[str, Level]]:
         name: {case.id: case.level for case in cases if OTHER_NAMES.get(name, name) in case.profiles} for name in names
     }
     return {name: levels for name, levels in profiles.items() if levels}
+
+
+def _case_of(selector: str) -> Case:
+    """`plans/NAME.yaml` or `experiments/NAME.yaml` finds a shipped file from any folder."""
+    shipped = data_path(selector)
+    file = shipped if not Path(selector).exists() and shipped.is_file() else Path(selector)
+    return plan_case(file) if is_plan(read_mapping(file)) else experiment_case(file)
 
 
 def _scenarios(patterns: Sequence[str], profile: str | None) -> list[Case]:

@@ -4,36 +4,42 @@ import shlex
 from argparse import Namespace
 from contextlib import suppress
 from itertools import filterfalse
+from pathlib import Path
 
 from conformance.cli.catalog import select
 from conformance.clusters.claims import is_held
 from conformance.clusters.kind.docker import claims_folder, engine_info
 from conformance.clusters.providers import sweep_docker
+from conformance.config.plans import read_plan
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import announce
 from conformance.runner.kept import Kept, kubeconfig_path, require_vacancy, reserve
 from conformance.runner.own_environment import prepare
 from conformance.runner.own_testbed import OwnTestbed
+from conformance.runner.plans import play_plan
 from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 
 def up(parsed: Namespace) -> int:
-    setups = [case.setup for case in select([parsed.scenario])] if parsed.scenario else [NVIDIA_DRIVER, DRA]
+    cases = select([parsed.scenario]) if parsed.scenario else []
+    setups, plans = [case.setup for case in cases] or [NVIDIA_DRIVER, DRA], [case.plan for case in cases if case.plan]
     settings = Settings.of(layers_of(parsed))
     reserve()
     require_vacancy()
     with prepare(settings) as environment, settings.masking_errors():
         setup = min(setups, key=lambda each: (bool(environment.missing_features(each)), not each.gets_ready))
-        if reason := environment.missing_features(setup) or environment.missing_capability(setup):
+        if reason := environment.missing_features(setup):
             raise UsageError(f"{reason} Name a scenario with another setup.")
-        environment.require_mocked(setup)
+        environment.require_runnable(setup)
         environment.announce_overrides([setup])
         announce(f"starting a cluster ({environment.provider.name}) and installing {environment.target.name}")
         testbed = OwnTestbed(environment)
         try:
-            testbed.bring_up(setup)
-            testbed.keep()
+            with testbed.brought_up(setup) as operator:
+                testbed.keep()  # a plan that goes wrong leaves something to look at too
+                for file in plans:
+                    play_plan(operator, read_plan(Path(file)))
         finally:
             testbed.stop()
     print(export_line())

@@ -27,7 +27,7 @@ from conformance.config.options import (
     add_options,
     destination,
 )
-from conformance.errors import Inconclusive, UsageError
+from conformance.errors import Inconclusive, MissingCapability, UsageError, Violation
 from conformance.redaction import Redactor
 from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, EXIT_USAGE, printable
 
@@ -46,9 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = int(getattr(importlib.import_module(f"conformance.cli.{module}"), function)(parsed))
         sys.stdout.flush()  # a full disk shows here, where it can still be explained
         return status
-    except (UsageError, Inconclusive) as error:
+    except (UsageError, MissingCapability) as error:
         _complain(str(error))
-        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_INCOMPLETE
+        return EXIT_USAGE
+    except (Inconclusive, Violation) as error:  # outside a run, nothing is a verdict on the target
+        _complain(str(error))
+        return EXIT_INCOMPLETE
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:  # as in `list | head`; Python would fail again when it flushes at exit
@@ -95,7 +98,17 @@ def _parser() -> ArgumentParser:
     command("doctor", "doctor.doctor", "check this machine and try a cluster", (*CLUSTER_OPTIONS, CONFIG))
 
     up = command("up", "kept.up", "leave a cluster running, with the target installed", installing)
-    up.add_argument("scenario", nargs="?", metavar="ID_OR_FILE", help="install what this scenario or experiment needs")
+    up.add_argument(
+        "scenario",
+        nargs="?",
+        metavar="ID_OR_FILE",
+        help="install what this scenario or experiment needs, or play this plan",
+    )
+    inject = command("inject", "inject.inject", "apply one operation to the kept cluster, until `recover`")
+    inject.add_argument("operation", nargs="?", metavar="NAME")
+    inject.add_argument("parameters", nargs="*", metavar="PARAMETER=VALUE")
+    inject.add_argument("--list", action="store_true", help="list the operations")
+    inject.add_argument("--json", action="store_true", help="with --list, print a JSON array")
     down = command("down", "kept.down", "remove the kept cluster")
     down.add_argument("--all", action="store_true", help="also remove what killed runs left in Docker")
     purpose = "undo the faults that are in force on the kept cluster, or on an existing one"

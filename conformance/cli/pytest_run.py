@@ -30,7 +30,7 @@ def run_pytest(
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     arguments = [
-        *sorted({str(package / ("fixtures/experiments.py" if case.experiment else "scenarios")) for case in cases}),
+        *sorted({str(package / ("fixtures/files.py" if case.file else "scenarios")) for case in cases}),
         *(f"--config-file={os.devnull}", f"--rootdir={package}", "--noconftest", "--assert=plain", "--tb=short"),
         *(part for name in _PLUGINS for part in ("-p", name)),
         # Even one worker is a process of its own, so that its death leaves someone to write the report.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from conformance.clusters.capabilities import Capability, of_own_cluster
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.images.oci import Image
 from conformance.kube.api import Api
@@ -42,6 +43,9 @@ class Cluster(Protocol):
     namespace: str  # of the target
     records_namespace: str  # of the undo records
 
+    @property
+    def capabilities(self) -> frozenset[Capability]: ...
+
     def permit(self, change: str, reach: Collection[str] | None) -> None:
         """Raises MissingCapability unless a fault may reach those nodes, or with None the whole cluster."""
 
@@ -65,6 +69,11 @@ class Cluster(Protocol):
 
 class OwnCluster:
     is_own, namespace, records_namespace = True, NAMESPACE, "kube-system"
+    shape: ClusterShape
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return of_own_cluster(bool(self.shape.nvml_mock))
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
         """Anything goes."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import Cluster, ClusterShape
 from conformance.errors import MissingCapability
 from conformance.images.oci import Image
@@ -38,12 +39,13 @@ class Access:
     def api(self) -> Api:
         return Api(None, self.context, read_only=not self.may_write, relay_timeout=_RELAY_SECONDS)
 
-    def require_disruption(self) -> None:
-        if not (self.is_disruptive or self.is_dry_run):
-            raise MissingCapability("This changes the cluster; add --allow-disruptive and --node.")
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        """A dry run gets as far as `permit`, which says what would be written."""
+        return frozenset([Capability.WRITES] if self.is_disruptive or self.is_dry_run else [])
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
-        self.require_disruption()
+        require([Capability.WRITES], self.capabilities)
         place = "the whole cluster" if reach is None else ", ".join(sorted(reach)) or "no node"
         if not self.is_cluster_wide and (reach is None or not set(reach) <= set(self.nodes)):
             raise MissingCapability(f"Refused, since it reaches {place}: {change}. Allow it with --allow-cluster-wide.")
@@ -59,7 +61,7 @@ class ExistingCluster:
 
     def __init__(self, access: Access, namespace: str, nodes: Sequence[str], shape: ClusterShape) -> None:
         self.api, self.namespace, self.nodes, self.shape = access.api(), namespace, nodes, shape
-        self.access = access
+        self.access, self.capabilities = access, access.capabilities
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
         self.access.permit(change, reach)

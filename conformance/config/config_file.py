@@ -9,7 +9,7 @@ from typing import Any
 
 from conformance.config.options import LAYERED, Layer, Option, anchored
 from conformance.errors import UsageError
-from conformance.yaml_files import read_with_lines
+from conformance.yaml_files import read_document
 
 FORMAT = 1
 _TEXT = {"type": ["string", "number"], "minLength": 1}
@@ -41,14 +41,13 @@ def schema() -> dict[str, Any]:
 def read_config(path: Path) -> Layer:
     import jsonschema  # slow to import
 
-    content = read_with_lines(path)
+    content = read_document(path)
     given = {key: value for key, value in content.items() if value is not None or key not in _OPTIONS}
     if str(given.pop("format", FORMAT)) != str(FORMAT):
         raise UsageError(f"{path} is not in format {FORMAT}; upgrade gpu-conformance to read it")
     for error in jsonschema.Draft202012Validator(schema()).iter_errors(given):
         key = str(error.path[0] if error.path else next(key for key in given if key not in _OPTIONS))
-        line = f", line {content.lines[key]}" if key in content.lines else ""
-        raise UsageError(f"{path}{line}: {_complaint(key, given.get(key))}")
+        raise UsageError(f"{content.place_of(path, key)}: {_complaint(key, given.get(key))}")
     flags = {name: _as_flag_values(_OPTIONS[name], value) for name, value in _with_texts_apart(given).items()}
     return anchored(flags, path.parent)
 

@@ -88,7 +88,7 @@ RUN_OPTIONS = (
     OUT,
 )
 SCENARIOS = Option(
-    "scenarios", "ID_OR_FILE", "ids, globs, upstream issue numbers or experiments (default: all)", "many"
+    "scenarios", "ID_OR_FILE", "ids, globs, upstream issue numbers, plans or experiments (default: all)", "many"
 )
 CONFIG = Option("config", "FILE", "a YAML file of options; flags win over it")
 LAYERED = (*TARGET_OPTIONS, *CLUSTER_OPTIONS, *EXISTING_OPTIONS, *RUN_OPTIONS, SCENARIOS)
@@ -126,7 +126,7 @@ def layer_of_flags(parsed: Namespace) -> Layer:
     return anchored({name: value for name, value in given.items() if value not in (None, [])}, Path.cwd())
 
 
-def is_experiment(selector: str) -> bool:
+def is_plan_or_experiment(selector: str) -> bool:
     return selector.endswith((".yaml", ".yml", ".json"))
 
 
@@ -163,7 +163,7 @@ def _is_path(name: str, text: str, path: Path) -> bool:
         case "image":
             return is_archive(text)
         case "scenarios":
-            return is_experiment(text) and path.exists()
+            return is_plan_or_experiment(text) and path.exists()
     return name in ("checkout", "binaries", "dra-checkout", "values", "out", "baseline", "bundle")
 
 

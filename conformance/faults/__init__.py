@@ -1,6 +1,6 @@
 """Ways to break things. Each is a context manager that heals on the way out."""
 
-from conformance.faults.admission import RefusedWrites
+from conformance.faults.admission import HeldRollout, RefusedWrites
 from conformance.faults.budgets import BlockedDrain
 from conformance.faults.configuration import (
     CollidingPorts,
@@ -11,6 +11,7 @@ from conformance.faults.configuration import (
     UnpullableImage,
 )
 from conformance.faults.containers import DeletedPod, KilledContainer, PausedContainer, TerminatedContainer
+from conformance.faults.creation import CreatedObject
 from conformance.faults.fault import Fault
 from conformance.faults.gpu import (
     DriverVersionMismatch,
@@ -32,12 +33,15 @@ from conformance.faults.nodes import (
     TaintedNode,
 )
 from conformance.faults.objects import DeletedObject, EditedObject, ExtraDriver
+from conformance.faults.operations import Operation
 from conformance.faults.permissions import RevokedPermission
+from conformance.faults.releases import HelmUninstall, HelmUpgrade
 
 __all__ = [
     "AddedNode",
     "BlockedDrain",
     "CollidingPorts",
+    "CreatedObject",
     "DeletedObject",
     "DeletedPod",
     "DeletedSecret",
@@ -51,6 +55,9 @@ __all__ = [
     "Fault",
     "GpuLost",
     "GpusVanish",
+    "HeldRollout",
+    "HelmUninstall",
+    "HelmUpgrade",
     "HungNvmlCall",
     "InertNodeLabel",
     "KilledContainer",
@@ -60,6 +67,7 @@ __all__ = [
     "ModuleUnloaded",
     "NodeCutOff",
     "NodeReboot",
+    "Operation",
     "PausedContainer",
     "RefusedWrites",
     "RelabelledNode",

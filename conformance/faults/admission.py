@@ -1,13 +1,14 @@
 """An API that refuses one component's writes. An admission policy does it, so no proxy is needed."""
 
 import json
-import re
 import secrets
+from typing import Self
 
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
 from conformance.kube.api import CONFIG_MAP, DAEMON_SET, ApiError, Kind, Object
+from conformance.kube.metrics import samples
 from conformance.targets.installed.operand import Operand
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
@@ -18,8 +19,14 @@ _BINDING = Kind("ValidatingAdmissionPolicyBinding", _POLICY.api_version, "valida
 _CANARY = CONFIG_MAP
 
 
-class RefusedWrites(Fault):
+class RefusedWrites(Fault, operation="refuse-writes"):
+    """The API refuses an operand its writes to one kind."""
+
     suspends = ("status-truth/*",)
+
+    @classmethod
+    def from_parameters(cls, operand: Operand, api_version: str, plural: str) -> Self:
+        return cls(operand, Kind(plural, api_version, plural))
 
     def __init__(self, operand: Operand, kind: Kind, which: str = "", condition: str = "true") -> None:
         """`condition` narrows the writes, in CEL, and `which` says so in words."""
@@ -47,14 +54,13 @@ class RefusedWrites(Fault):
 
     def attempts(self) -> int:
         """How many writes it has refused, by the API server's own count."""
-        series = rf'^apiserver_validating_admission_policy_check_total\{{.*policy="{self._name}".*\}} (\S+)$'
         try:
-            counts = re.findall(series, self.cluster.api.text("/metrics"), re.MULTILINE)
+            checks = samples(self.cluster.api.text("/metrics"), "apiserver_validating_admission_policy_check_total")
         except ApiError as error:  # the timeline would record it and go on, and no count looks like no attempt
             raise Inconclusive(f"the refused writes cannot be counted: {error}") from error
-        if not counts:
+        if not (counts := [check.value for check in checks if check.labels.get("policy") == self._name]):
             raise Inconclusive("the API server does not count what its admission policies refuse")
-        return round(sum(map(float, counts))) - self._canaries
+        return round(sum(counts)) - self._canaries
 
     def is_tried_again(self) -> Check:
         return self._counted("tries to write", least=1, most=float("inf"))
@@ -90,8 +96,8 @@ class RefusedWrites(Fault):
         return {"matchConstraints": {"resourceRules": [rule(self._kind), rule(_CANARY)]}, "validations": [refusal]}
 
 
-class HeldRollout(RefusedWrites):
-    """Refuses only the writes that would bring an environment variable to a DaemonSet."""
+class HeldRollout(RefusedWrites, operation="hold-rollout"):
+    """The API refuses an operand only those writes that would bring an environment variable to a DaemonSet."""
 
     def __init__(self, operand: Operand, variable: str) -> None:
         has_it = f"has(container.env) && container.env.exists(variable, variable.name == {json.dumps(variable)})"

@@ -14,8 +14,8 @@ from conformance.timeline.state import State
 _BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets")
 
 
-class BlockedDrain(Fault):
-    """No pod with these labels can be evicted."""
+class BlockedDrain(Fault, operation="block-drain"):
+    """Adds a PodDisruptionBudget, so that no pod with these labels can be evicted."""
 
     def __init__(self, operator: Installation, labels: Mapping[str, str], namespace: str = USERS_NAMESPACE) -> None:
         self._labels, self._namespace, self._name = dict(labels), namespace, f"blocked-drain-{secrets.token_hex(4)}"

@@ -1,6 +1,6 @@
 """Faults that a cluster's administrator could make."""
 
-from typing import Any
+from typing import Any, Self
 
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
@@ -11,13 +11,17 @@ from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.resources import Resource
 from conformance.targets.nvidia.dra import GpuCluster, Ports
 from conformance.targets.nvidia.driver import NvidiaDriver, create_driver_secret
-from conformance.targets.setups import NAMESPACE
+from conformance.targets.setups import DRIVER_SECRET, NAMESPACE
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 
 
-class SpecEdit(Fault):
+class SpecEdit(Fault, operation="edit-spec"):
     """Applies a merge patch to a resource's spec, and afterwards puts back exactly what was there."""
+
+    @classmethod
+    def from_parameters(cls, resource: Resource, change: Object) -> Self:
+        return cls(resource, change, f"{resource.kind.name} has other {', '.join(change)}")
 
     def __init__(self, resource: Resource, change: Object, title: str, *further_steps: Step) -> None:
         self._resource, self._change = resource, change
@@ -33,12 +37,22 @@ class SpecEdit(Fault):
         return Check(f"{self._resource.kind.name} has the change", look)
 
 
-class CollidingPorts(SpecEdit):
+class CollidingPorts(SpecEdit, operation="collide-ports"):
+    """Sets the health ports of the DRA plugins."""
+
+    resource_kind = "GPUCluster"
+
+    @classmethod
+    def from_parameters(  # type: ignore[override]
+        cls, operator: Installation, gpus: int | None = None, compute_domains: int | None = None
+    ) -> Self:
+        return cls(operator.dra, Ports(gpus, compute_domains))
+
     def __init__(self, dra: GpuCluster, ports: Ports) -> None:
         super().__init__(dra, ports.change(), f"colliding ports, {ports}")
 
 
-class UnpullableImage(SpecEdit):
+class UnpullableImage(SpecEdit, operation="withhold-image"):
     """Gives a block of a resource, such as `dcgmExporter`, a version that does not exist."""
 
     _VERSION = "0.0.0-unpublished"
@@ -60,8 +74,16 @@ class UnpullableImage(SpecEdit):
         return Check("a pod fails to pull it", look)
 
 
-class MissingSecret(SpecEdit):
+class MissingSecret(SpecEdit, operation="name-missing-secret"):
     """Points the driver's secretEnv at a Secret that does not exist."""
+
+    resource_kind = "NVIDIADriver"
+
+    @classmethod
+    def from_parameters(  # type: ignore[override]
+        cls, operator: Installation, name: str = DRIVER_SECRET
+    ) -> Self:
+        return cls(operator.driver, name)
 
     def __init__(self, driver: NvidiaDriver, secret: str) -> None:
         if driver.timeline.state.find(SECRET, NAMESPACE, secret):
@@ -77,7 +99,13 @@ class MissingSecret(SpecEdit):
             self._note_end()
 
 
-class DeletedSecret(Fault):
+class DeletedSecret(Fault, operation="delete-secret"):
+    """Deletes a Secret in the target's namespace."""
+
+    @classmethod
+    def from_parameters(cls, operator: Installation, name: str = DRIVER_SECRET) -> Self:
+        return cls(operator.driver, name)
+
     def __init__(self, driver: NvidiaDriver, secret: str) -> None:
         if (stored := driver.timeline.state.find(SECRET, NAMESPACE, secret)) is None:
             raise Inconclusive(f"there is no Secret {secret} to delete")
@@ -93,7 +121,7 @@ class DeletedSecret(Fault):
         )
 
 
-class InertNodeLabel(Fault):
+class InertNodeLabel(Fault, operation="add-inert-node-label"):
     """Adds a label that means nothing to the operator, which makes it reconcile."""
 
     _LABEL = "gpu-conformance.invalid/inert"

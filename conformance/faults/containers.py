@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from conformance.clusters.capabilities import Capability
 from conformance.clusters.gpu_node import control_machine
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_machine
@@ -26,9 +27,10 @@ def _main_tasks(operand: Operand) -> Iterator[tuple[str, str]]:
         yield node_of(pod), status["containerID"].removeprefix("containerd://")
 
 
-class PausedContainer(Fault):
-    """Its main process is stopped. A liveness probe may end it before the fault does."""
+class PausedContainer(Fault, operation="pause-container"):
+    """Stops an operand's main process. A liveness probe may end it before the fault does."""
 
+    needs = (Capability.NODE_SHELL,)
     suspends = ("status-truth/*",)
 
     def __init__(self, operand: Operand) -> None:
@@ -53,7 +55,11 @@ class PausedContainer(Fault):
         return Check(f"{self._operand.title} is stopped", look, (source,))
 
 
-class KilledContainer(Fault):
+class KilledContainer(Fault, operation="kill-container"):
+    """Kills an operand's main container on every node, and waits for the next."""
+
+    needs = (Capability.NODE_SHELL,)
+
     def __init__(self, operand: Operand) -> None:
         super().__init__(operand.cluster, operand.timeline, f"the container of {operand.title} is killed")
         self._operand = operand
@@ -65,8 +71,10 @@ class KilledContainer(Fault):
         return restarted
 
 
-class TerminatedContainer(Fault):
-    """It has taken effect once the signal is delivered. What the program makes of it is for the scenario to judge."""
+class TerminatedContainer(Fault, operation="terminate-container"):
+    """Sends SIGTERM to an operand's main container, and does not wait for what it makes of that."""
+
+    needs = (Capability.NODE_SHELL,)
 
     def __init__(self, operand: Operand) -> None:
         super().__init__(operand.cluster, operand.timeline, f"the container of {operand.title} gets SIGTERM")
@@ -78,7 +86,9 @@ class TerminatedContainer(Fault):
         return Check("the signal is delivered", lambda _: Finding(bool(pods), f"{self._operand.title} has no pod"))
 
 
-class DeletedPod(Fault):
+class DeletedPod(Fault, operation="delete-pod"):
+    """Deletes an operand's pods, and waits for the next."""
+
     def __init__(self, operand: Operand) -> None:
         super().__init__(operand.cluster, operand.timeline, f"the pod of {operand.title} is deleted")
         self._operand = operand

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Self
 
+from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
 from conformance.faults.undo import Step, save_record, undo, up_to_date
@@ -15,15 +16,26 @@ from conformance.timeline.checks import Check
 from conformance.timeline.timeline import Timeline
 
 _numbers = count()  # unlike an address, the number of a discarded fault is never given to another
+OPERATIONS: dict[str, type["Fault"]] = {}
 
 
 class Fault(ABC):
+    needs: tuple[Capability, ...] = ()  # of the cluster
+    resource_kind = ""  # that the setup has to have
+    may_cost_gpus = False  # a sound plugin need not offer them again when it ends
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
     reach: Collection[str] | None = None  # the nodes that it disturbs; by default the whole cluster
     suspends: tuple[str, ...] = ()  # globs of INVARIANT/OFFENCE, which a correct target commits under this fault
 
+    def __init_subclass__(cls, operation: str = "", **others: object) -> None:
+        super().__init_subclass__(**others)
+        if operation:
+            OPERATIONS[operation] = cls
+
     def __init__(self, cluster: Cluster, timeline: Timeline, title: str, *undo_steps: Step) -> None:
         """The steps must also heal an `apply` that got only part of the way. Without any, the cluster heals itself."""
+        if self.needs:
+            require(self.needs, cluster.capabilities)
         self.cluster, self.timeline, self.title, self._steps = cluster, timeline, title, list(undo_steps)
         self._record: Object | None = None
         self._has_ended = False
@@ -31,6 +43,10 @@ class Fault(ABC):
         self._number = next(_numbers)
         self._unused: dict[int, str] = getattr(timeline, "unused_faults", {})
         self._unused[self._number] = title
+
+    @property
+    def needs_undoing(self) -> bool:
+        return self._record is not None
 
     @abstractmethod
     def apply(self) -> Check:

@@ -3,8 +3,8 @@
 import json
 import secrets
 
+from conformance.clusters.capabilities import Capability
 from conformance.clusters.gpu_node import control_kernel
-from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
 from conformance.images.nvml import nvml_calls
@@ -19,11 +19,10 @@ _DOUBLE_BIT_XID = 48
 
 
 class _NvmlFault(Fault):
-    nvml_mock_lacks = ""
+    needs: tuple[Capability, ...] = (Capability.NODE_SHELL,)
+    may_cost_gpus = True
 
     def __init__(self, operator: Installation, title: str, gpu: int | None, *rows: Row) -> None:
-        if operator.cluster.shape.nvml_mock and self.nvml_mock_lacks:
-            raise MissingCapability(f"nvml-mock cannot {self.nvml_mock_lacks}; leave out --gpu-backend.")
         count = operator.cluster.shape.gpus_per_node
         if gpu is not None and gpu not in range(count):
             raise ValueError(f"there is no GPU {gpu!r}; give an index from 0 to {count - 1}")
@@ -37,45 +36,53 @@ class _NvmlFault(Fault):
         return nodes_have_fault(self.cluster, str(self._request["name"]))
 
 
-class GpuLost(_NvmlFault):
-    """It is still counted, but every call about it fails."""
+class GpuLost(_NvmlFault, operation="lose-gpu"):
+    """One GPU is still counted, but every NVML call about it fails."""
 
     def __init__(self, operator: Installation, gpu: int = 0) -> None:
         super().__init__(operator, f"GPU {gpu} is lost", gpu, {"kind": "fault", "result": _GPU_IS_LOST})
 
 
-class XidEvent(_NvmlFault):
-    nvml_mock_lacks = "send an Xid to a program that only waits for events"
+class XidEvent(_NvmlFault, operation="report-xid"):
+    """One GPU reports an Xid, once."""
+
+    needs = (Capability.NODE_SHELL, Capability.XID_EVENTS)
 
     def __init__(self, operator: Installation, xid: int = 79, gpu: int = 0) -> None:
         super().__init__(operator, f"GPU {gpu} reports Xid {xid}", gpu, _event(_CRITICAL_XID, _positive(xid, "xid")))
 
 
-class UncorrectableEcc(_NvmlFault):
+class UncorrectableEcc(_NvmlFault, operation="corrupt-memory"):
+    """One GPU counts a double-bit ECC error, with its event and Xid 48."""
+
     def __init__(self, operator: Installation, gpu: int = 0) -> None:
         events = _event(_DOUBLE_BIT_ECC, 0), _event(_CRITICAL_XID, _DOUBLE_BIT_XID)
         super().__init__(operator, f"GPU {gpu} has an uncorrectable ECC error", gpu, *events)
 
 
-class FailingNvmlCall(_NvmlFault):
-    nvml_mock_lacks = "fail a chosen call"
+class FailingNvmlCall(_NvmlFault, operation="fail-nvml-call"):
+    """An NVML call returns this error number."""
+
+    needs = (Capability.NODE_SHELL, Capability.FAILING_CALLS)
 
     def __init__(self, operator: Installation, call: str, error: int, gpu: int | None = None) -> None:
         row = _about(call, gpu) | {"result": _positive(error, "error")}
         super().__init__(operator, f"{call} returns the error {error}", gpu, row)
 
 
-class HungNvmlCall(_NvmlFault):
-    nvml_mock_lacks = "hang a call"
+class HungNvmlCall(_NvmlFault, operation="hang-nvml-call"):
+    """An NVML call does not return."""
+
+    needs = (Capability.NODE_SHELL, Capability.HUNG_CALLS)
 
     def __init__(self, operator: Installation, call: str, gpu: int | None = None) -> None:
         super().__init__(operator, f"{call} hangs", gpu, _about(call, gpu))
 
 
-class DriverVersionMismatch(_NvmlFault):
-    """Programs that have initialised NVML already go on working."""
+class DriverVersionMismatch(_NvmlFault, operation="mismatch-driver-version"):
+    """The driver and its library differ in version. Programs that have initialised NVML go on working."""
 
-    nvml_mock_lacks = "report a version mismatch"
+    needs = (Capability.NODE_SHELL, Capability.VERSION_MISMATCH)
 
     def __init__(self, operator: Installation) -> None:
         row = _about("nvmlInit", None) | {"result": _VERSION_MISMATCH}

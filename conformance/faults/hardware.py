@@ -1,5 +1,6 @@
 """Faults in the kernel and on the bus of every GPU node."""
 
+from conformance.clusters.capabilities import Capability
 from conformance.clusters.gpu_node import control_kernel
 from conformance.faults.containers import signal_main_container
 from conformance.faults.fault import Fault
@@ -12,6 +13,8 @@ _DAY = 86_400
 
 
 class _KernelFault(Fault):
+    needs = (Capability.NODE_SHELL,)
+
     def __init__(self, operator: Installation, title: str, breaking: str, healing: str) -> None:
         step = command_kernel(operator.cluster.nodes, healing) | {"applied": breaking}
         super().__init__(operator.cluster, operator.timeline, title, step)
@@ -25,7 +28,10 @@ class _KernelFault(Fault):
         return nodes_report(self.cluster, "the nvidia module is not loaded", loaded=False)
 
 
-class ModuleUnloaded(_KernelFault):
+class ModuleUnloaded(_KernelFault, operation="unload-module"):
+    """Unloads the nvidia module on every node."""
+
+    may_cost_gpus = True
     suspends = ("status-truth/*-without-module", "upgrade-limits/unloaded-in-use")
 
     def __init__(self, operator: Installation) -> None:
@@ -36,7 +42,11 @@ class ModuleUnloaded(_KernelFault):
         return self._is_unloaded()
 
 
-class GpusVanish(_KernelFault):
+class GpusVanish(_KernelFault, operation="remove-gpus"):
+    """Takes all GPUs off the bus."""
+
+    may_cost_gpus = True
+
     def __init__(self, operator: Installation) -> None:
         super().__init__(operator, "the GPUs vanish", "vanish", "reappear")
 
@@ -57,8 +67,8 @@ class _DriverSetting(_KernelFault):
         return nodes_report(self.cluster, "the nodes will treat the next driver so", **self._setting)
 
 
-class SlowDriver(_DriverSetting):
-    """Meanwhile nvidia-smi works, but the kernel does not list the module."""
+class SlowDriver(_DriverSetting, operation="slow-driver"):
+    """The next driver answers nvidia-smi that many seconds before the kernel lists its module."""
 
     def __init__(self, operator: Installation, seconds: float = 5) -> None:
         if not (type(seconds) in (int, float) and 0 < seconds < _DAY):
@@ -66,13 +76,15 @@ class SlowDriver(_DriverSetting):
         super().__init__(operator, f"a driver takes {seconds:g} s to load", "slow", str(seconds))
 
 
-class DriverNeverLoads(_DriverSetting):
+class DriverNeverLoads(_DriverSetting, operation="break-driver"):
+    """The next driver hangs, or crashes, before it loads."""
+
     def __init__(self, operator: Installation, crashes: bool = False) -> None:
         title = f"a driver {'crashes' if crashes else 'hangs'} before it loads"
         super().__init__(operator, title, "broken" if crashes else "held", "yes")
 
 
-class DriverRestart(_KernelFault):
+class DriverRestart(_KernelFault, operation="restart-driver"):
     """Restarts the driver container in its pod. The new one finishes loading the module when the fault ends."""
 
     suspends = ModuleUnloaded.suspends

@@ -50,7 +50,9 @@ class _PodFault(Fault):
         return Check(f"those containers of {self._operand.title} have ended", look)
 
 
-class KilledPod(_PodFault):
+class KilledPod(_PodFault, operation="kill-pod"):
+    """Deletes an operand's pods on those nodes, with one second to end."""
+
     def __init__(self, operand: Operand, nodes: Collection[str] | None = None) -> None:
         super().__init__(operand, nodes, "is deleted, with one second to end")
 
@@ -60,8 +62,8 @@ class KilledPod(_PodFault):
         return self._has_ended_them()
 
 
-class RestartedContainer(_PodFault):
-    """SIGTERM through `exec`, so the image needs a shell."""
+class RestartedContainer(_PodFault, operation="restart-container"):
+    """Sends SIGTERM to an operand's main container on those nodes, through `exec`. Its image needs a shell."""
 
     suspends = ("status-truth/*-without-module",)
 
@@ -75,9 +77,10 @@ class RestartedContainer(_PodFault):
         return self._has_ended_them()
 
 
-class DriverWithoutSecret(Fault):
-    """An NVIDIADriver for no node, whose Secret is missing until `supply`."""
+class DriverWithoutSecret(Fault, operation="add-driver-without-secret"):
+    """Adds an NVIDIADriver for no node, whose Secret is missing."""
 
+    resource_kind = "NVIDIADriver"
     NAME = "gpu-conformance-probe"
 
     def __init__(self, operator: Installation) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from conformance.clusters.capabilities import Capability
 from conformance.clusters.gpu_node import control_machine
 from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
@@ -37,7 +38,11 @@ class _NodeFault(Fault):
         return Check(expected, lambda state: Finding(holds(state.observations[source.name]), "not yet"), (source,))
 
 
-class KubeletRestart(_NodeFault):
+class KubeletRestart(_NodeFault, operation="restart-kubelet"):
+    """Restarts a node's kubelet."""
+
+    needs = (Capability.NODE_SHELL,)
+
     def __init__(self, operator: Installation, node: int = 0) -> None:
         super().__init__(operator, _named(operator, node), "has its kubelet restarted")
 
@@ -47,9 +52,10 @@ class KubeletRestart(_NodeFault):
         return self._prints("another kubelet runs", "kubelet-id", lambda now: now not in ("", before))
 
 
-class NodeReboot(_NodeFault):
-    """Its containers die, /run is emptied, the module is unloaded, and it returns with a new boot id."""
+class NodeReboot(_NodeFault, operation="reboot-node"):
+    """Reboots a node: its containers die, /run is emptied, the module is unloaded, and it gets a new boot id."""
 
+    needs = (Capability.NODE_SHELL,)
     suspends = (*_STALE_STATUSES, "upgrade-limits/unloaded-in-use")
 
     def __init__(self, operator: Installation, node: int = 0) -> None:
@@ -63,9 +69,10 @@ class NodeReboot(_NodeFault):
         return self._node("is back", lambda node: node["status"]["nodeInfo"]["bootID"] != before and is_ready(node))
 
 
-class NodeCutOff(_NodeFault):
-    """Its packets are dropped. Kubernetes takes most of a minute to notice, which `is_noticed` tells."""
+class NodeCutOff(_NodeFault, operation="cut-off-node"):
+    """Drops a node's packets. Kubernetes takes most of a minute to notice."""
 
+    needs = (Capability.NODE_SHELL,)
     suspends = _STALE_STATUSES
 
     def __init__(self, operator: Installation, node: int = 0) -> None:
@@ -87,7 +94,9 @@ class NodeCutOff(_NodeFault):
         return self._node("is not ready", lambda node: not is_ready(node))
 
 
-class TaintedNode(_NodeFault):
+class TaintedNode(_NodeFault, operation="taint-node"):
+    """Adds a taint to a node."""
+
     def __init__(
         self, operator: Installation, key: str = "maintenance", effect: str = "NoSchedule", node: int = 0
     ) -> None:
@@ -100,7 +109,9 @@ class TaintedNode(_NodeFault):
         return self._node("has the taint", lambda node: self._taint in node["spec"].get("taints", []))
 
 
-class RelabelledNode(_NodeFault):
+class RelabelledNode(_NodeFault, operation="relabel-node"):
+    """Sets labels of a node, or with null removes them."""
+
     def __init__(self, operator: Installation, labels: Mapping[str, str | None], node: int = 0) -> None:
         """None removes a label."""
         name, self._labels = _named(operator, node), dict(labels)
@@ -114,9 +125,10 @@ class RelabelledNode(_NodeFault):
         return Check(f"{self.node} got the labels", lambda _: Finding(is_stored, "the API dropped some"))
 
 
-class RemovedNode(_NodeFault):
-    """It is switched off and deleted. Afterwards it joins again, as a new node would."""
+class RemovedNode(_NodeFault, operation="remove-node"):
+    """Switches a node off and deletes it. Afterwards it joins again, as a new node would."""
 
+    needs = (Capability.NODE_SHELL,)
     suspends = NodeReboot.suspends
 
     def __init__(self, operator: Installation, node: int = 0) -> None:
@@ -132,7 +144,10 @@ class RemovedNode(_NodeFault):
         self.timeline.given(self._node("is back", is_ready), self.timeline.deadlines.rollout)
 
 
-class AddedNode(_NodeFault):
+class AddedNode(_NodeFault, operation="add-node"):
+    """Lets the first spare node join."""
+
+    needs = (Capability.NODE_SHELL,)
     suspends = NodeReboot.suspends
 
     def __init__(self, operator: Installation) -> None:

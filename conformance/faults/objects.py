@@ -1,5 +1,7 @@
 """Faults that delete, edit or add an object behind the target's back."""
 
+from typing import Self
+
 from conformance.errors import Inconclusive
 from conformance.faults.configuration import is_applied
 from conformance.faults.fault import Fault
@@ -36,8 +38,8 @@ class _ObjectFault(Fault):
         return bool(found.get("metadata", {}).get("uid") != self._before["metadata"]["uid"])
 
 
-class DeletedObject(_ObjectFault):
-    """Afterwards it is put back, unless it has returned."""
+class DeletedObject(_ObjectFault, operation="delete-object"):
+    """Deletes an object of the target. Afterwards it is put back, unless it has returned."""
 
     def __init__(self, operator: Installation, kind: Kind, name: str) -> None:
         super().__init__(operator, kind, name)
@@ -73,7 +75,9 @@ class DeletedObject(_ObjectFault):
         return Check(f"the {self._kind.name} {self._name} returns", look)
 
 
-class EditedObject(_ObjectFault):
+class EditedObject(_ObjectFault, operation="edit-object"):
+    """Applies a merge patch to an object of the target."""
+
     def __init__(self, operator: Installation, kind: Kind, name: str, change: Object) -> None:
         super().__init__(operator, kind, name)
         self._change = change
@@ -93,8 +97,12 @@ class EditedObject(_ObjectFault):
         return Check(f"the edit of the {self._kind.name} {self._name} is undone", look)
 
 
-class ExtraDriver(Fault):
-    """A further NVIDIADriver, with the image of the installed driver and these fields."""
+class ExtraDriver(Fault, operation="add-driver"):
+    """Adds an NVIDIADriver with the image of the installed driver and these fields."""
+
+    @classmethod
+    def from_parameters(cls, operator: Installation, name: str, spec: Object | None = None) -> Self:
+        return cls(operator, name, spec or {})
 
     def __init__(self, operator: Installation, name: str, spec: Object) -> None:
         self._kind, self._name = Feature.NVIDIA_DRIVER.kind, name

@@ -1,6 +1,7 @@
 """A role that has lost a permission."""
 
 from collections.abc import Iterator
+from typing import Self
 
 from conformance.errors import Inconclusive
 from conformance.faults.fault import Fault
@@ -15,8 +16,12 @@ from conformance.timeline.state import State
 _REVIEW = Kind("SubjectAccessReview", "authorization.k8s.io/v1", "subjectaccessreviews")
 
 
-class RevokedPermission(Fault):
-    """Takes it from every role of the operand's account. Other accounts with those roles lose it too."""
+class RevokedPermission(Fault, operation="revoke-permission"):
+    """Takes a permission from every role of an operand's account. Other accounts with those roles lose it too."""
+
+    @classmethod
+    def from_parameters(cls, operand: Operand, verb: str, api_version: str, plural: str) -> Self:
+        return cls(operand, verb, Kind(plural, api_version, plural))
 
     def __init__(self, operand: Operand, verb: str, kind: Kind) -> None:
         self._operand, self._verb, self._kind = operand, verb, kind

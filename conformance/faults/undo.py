@@ -16,6 +16,7 @@ from conformance.faults.patches import patch_between as patch_between
 from conformance.faults.patches import reversal as reversal
 from conformance.kube.api import NODE, SECRET, Api, ApiError, Kind, Object
 from conformance.kube.objects import is_terminating, name_of
+from conformance.targets.installed.helm import roll_back
 from conformance.targets.nvidia.nodes import remove_node
 from conformance.timeline.state import version_of
 
@@ -55,6 +56,10 @@ def remove_label(node: str, label: str) -> Step:
 
 def delete_object(kind: Kind, namespace: str, name: str) -> Step:
     return {"do": "delete", "resource": asdict(kind), "namespace": namespace, "name": name}
+
+
+def roll_back_release(revision: int) -> Step:
+    return {"do": "helm", "revision": revision}
 
 
 def command_kernel(nodes: Sequence[str], command: str) -> Step:
@@ -221,6 +226,8 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
                 control_kernel(cluster, node, step["command"])
         case "machine":
             control_machine(cluster, step["node"], step["command"])
+        case "helm":
+            roll_back(cluster, step["revision"])
         case "node":
             remove_node(cluster, step["node"])
         case "taint":

@@ -50,5 +50,5 @@ def _has_converged(operator: Installation, offering_gpus: bool) -> Check:
 def _is_idle(operator: Installation) -> Check:
     controller = operator.controller
     if isinstance(controller, OperatorController):
-        return controller.is_running & controller.is_idle
+        return controller.is_running & controller.is_idle if controller.has_metrics else controller.is_running
     return DEPLOYMENTS_ARE_CURRENT

@@ -8,11 +8,10 @@ from hashlib import sha256
 from typing import Any
 
 from conformance.kube import api
-from conformance.kube.api import Kind, Object
+from conformance.kube.api import Object
 from conformance.kube.objects import labels_of, name_of, owners_of
 from conformance.kube.served_kinds import served_kinds
 from conformance.targets.installed.resources import describe_status, resources_in
-from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE
 from conformance.targets.nvidia.driver import DONE, UPGRADE_STATE
 from conformance.targets.nvidia.nodes import gpu_nodes
 from conformance.targets.setups import DRIVER_SECRET, Feature
@@ -20,13 +19,6 @@ from conformance.timeline.checks import Check, none_of
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
-_NAMED_KINDS = (  # that an experiment may name
-    *(api.DAEMON_SET, api.DEPLOYMENT, api.SERVICE, api.CONFIG_MAP, Kind("ServiceAccount", "v1", "serviceaccounts")),
-    *(api.ROLE, api.ROLE_BINDING, api.CLUSTER_ROLE, api.CLUSTER_ROLE_BINDING, CLAIM_TEMPLATE),
-    Kind("DeviceClass", "resource.k8s.io/v1", "deviceclasses"),
-    Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses"),
-    Kind("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
-)
 _RESOURCES = {feature.kind.name for feature in Feature}
 _LEFT_OUT = {
     # Kubernetes derives these from other objects, and removes them with those.
@@ -50,13 +42,6 @@ _BOOKKEEPING = re.compile(r"revision$|generation$|-hash$|controller-uid$|^cluste
 _FREE_TEXT = re.compile(r"\.(data|stringData|binaryData|annotations|args|command)\b|\.env\[\d+\]\.value$")
 _UID = "_uid"  # no field and no node has this name
 Inventory = dict[str, Any]  # by "KIND NAME"
-
-
-def kind_named(name: str) -> Kind:
-    kinds = {kind.name: kind for kind in (*_NAMED_KINDS, *(feature.kind for feature in Feature))}
-    if name not in kinds:
-        raise ValueError(f"there is no kind {name!r}; use one of {', '.join(kinds)}")
-    return kinds[name]
 
 
 def watch_inventory(cluster_api: api.Api, timeline: Timeline) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args
 
+from conformance.clusters.capabilities import Capability
 from conformance.targets.schemas import Field
 from conformance.targets.setups import CLUSTER_POLICY, Setup
 from conformance.verdicts import Level
@@ -33,10 +34,20 @@ class Case:
     needs_schemas: bool = False
     existing: Existing = ""
     fields: tuple[Field, ...] = ()  # that the target has to know
+    plan: str = ""  # its file, if it is one
 
     def __post_init__(self) -> None:
         if self.level not in get_args(Level):
             raise ValueError(f"{self.level!r} is no level; use required or advisory")
+
+    @property
+    def file(self) -> str:
+        return self.experiment or self.plan
+
+    @property
+    def capabilities(self) -> list[Capability]:
+        """Those that it needs of its cluster."""
+        return {"": [Capability.DISPOSABLE], "reads": [], "disturbs": [Capability.WRITES]}[self.existing]
 
     @property
     def scenario_id(self) -> str:

@@ -9,10 +9,12 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
+from conformance.clusters.capabilities import Capability
 from conformance.config.settings import Settings
 from conformance.redaction import Redactor
 from conformance.reporting.merging import VALUES_DIGEST
 from conformance.reporting.results import Result
+from conformance.reporting.run_folder import RunFolder
 from conformance.runner.cases import Case
 from conformance.targets.setups import Setup
 from conformance.timeline.deadlines import Deadlines
@@ -42,12 +44,21 @@ class Environment(ABC):
         """What is there already, so that its scenarios run first."""
         return None
 
+    @property
+    @abstractmethod
+    def capabilities(self) -> frozenset[Capability]:
+        """Those of its clusters."""
+
+    def expect(self, cases: Sequence[Case]) -> None:
+        """Enter the cases that are about to run."""
+        RunFolder(self.settings.out).expect(pending_results(cases, self.settings))
+
     @abstractmethod
     def resolved(self, setup: Setup) -> Setup: ...
 
     @abstractmethod
     def require_applicable(self, case: Case) -> None:
-        """Raises NotApplicable or LacksMeans."""
+        """Raises NotApplicable or MissingCapability."""
 
     @abstractmethod
     def details(self) -> tuple[Facts, Facts]:
@@ -106,7 +117,7 @@ def pending_results(cases: Sequence[Case], settings: Settings) -> list[Result]:
             claim=case.claim,
             upstream=case.upstream,
             self_check=source.is_self_check or bool(case.judges and not source.has_real(case.judges)),
-            command=settings.command_for(case.experiment or case.id),
+            command=settings.command_for(case.file or case.id),
         )
         for case in cases
     ]

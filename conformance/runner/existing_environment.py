@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
+from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.existing import RECORDS_NAMESPACE, Access, ExistingCluster, Expectations
 from conformance.clusters.lock import locked
 from conformance.config.options import Layer
 from conformance.config.settings import Settings
-from conformance.errors import MissingCapability, UsageError
+from conformance.errors import UsageError
 from conformance.faults.undo import records_in
 from conformance.kube.api import ApiError
 from conformance.programs.cache import announce
@@ -43,11 +44,12 @@ class ExistingEnvironment(Environment):
     def resolved(self, setup: Setup) -> Setup:
         return self.found.setup
 
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return self.access.capabilities
+
     def require_applicable(self, case: Case) -> None:
-        if not case.existing:
-            raise MissingCapability("This needs a cluster of its own; use --provider kind or embedded.")
-        if case.existing == "disturbs":
-            self.access.require_disruption()
+        require(case.capabilities, self.capabilities)
 
     def details(self) -> tuple[Facts, Facts]:
         facts = self.found.facts

@@ -51,6 +51,9 @@ class ExistingTestbed:
             except Inconclusive as error:
                 timeline.note("compared", differences={}, obstacle=str(error))
 
+    def keep(self) -> None:
+        """It outlives every run."""
+
     def stop(self) -> None:
         if self._recorded:
             self._recorded.recorder.stop()

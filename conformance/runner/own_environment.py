@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from conformance.clusters.capabilities import FIRST_WITH_DRA, Capability, of_own_cluster, require
 from conformance.clusters.cluster import ClusterShape, Provider, minor_version
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
@@ -17,16 +18,15 @@ from conformance.errors import Inconclusive, MissingCapability, NotApplicable, U
 from conformance.images.nvml_mock import MOST_GPUS, PINNED_IMAGE, nvml_mock_library
 from conformance.images.oci import digest_of
 from conformance.programs.cache import announce
+from conformance.reporting.run_folder import RunFolder
 from conformance.runner.cases import Case
-from conformance.runner.environment import Environment, Facts
+from conformance.runner.environment import Environment, Facts, describe_run
 from conformance.runner.kept import Kept
 from conformance.targets.installed.helm import check_chart
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Setup
 from conformance.targets.site_values import what_is_not_mocked
 from conformance.targets.target import DRA_DRIVER, OPERATOR, Target
 from conformance.targets.values import overridden
-
-_FIRST_WITH_DRA = 34
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +50,22 @@ class OwnEnvironment(Environment):
             raise NotApplicable("This judges an installation as it stands; add --provider existing.")
         if reason := self.missing_features(case.setup) or self.missing_fields(case):
             raise NotApplicable(reason)
-        if reason := self.missing_capability(case.setup, case.needs):
-            raise MissingCapability(reason)
-        self.require_mocked(case.setup)
+        self.require_runnable(case.setup, case.needs)
 
-    def require_mocked(self, setup: Setup) -> None:
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return of_own_cluster(bool(self.nvml_mock), minor_version(self.provider.kubernetes) >= FIRST_WITH_DRA)
+
+    def expect(self, cases: Sequence[Case]) -> None:
+        super().expect(cases)
+        if self.selected is None:  # under plain pytest they are known only now
+            self.announce_overrides(case.setup for case in cases)
+            RunFolder(self.settings.out).describe(describe_run(self.settings, replace(self, selected=cases))[0])
+
+    def require_runnable(self, setup: Setup, program: str = "") -> None:
+        require([Capability.DRA_API] * setup.uses_dra, self.capabilities)
+        if reason := self._missing_program(setup, program):
+            raise MissingCapability(reason)
         if reason := what_is_not_mocked(self.target, self.resolved(setup)):
             raise Inconclusive(reason)
 
@@ -131,9 +142,7 @@ class OwnEnvironment(Environment):
         missing = [".".join(field) for field in case.fields if not self.target.knows(field)]
         return f"The target has no field {missing[0]}." if missing else ""
 
-    def missing_capability(self, setup: Setup, program: str = "") -> str:
-        if setup.uses_dra and minor_version(self.provider.kubernetes) < _FIRST_WITH_DRA:
-            return f"This needs the DRA API of Kubernetes 1.{_FIRST_WITH_DRA}; raise --kubernetes."
+    def _missing_program(self, setup: Setup, program: str) -> str:
         if setup.host_driver and self.settings.source.has_real(VALIDATOR):
             return "The mock driver of a host satisfies only the stand-in validator; leave out the real one."
         if program == VALIDATOR and not self.settings.source.has_real(program):

@@ -63,11 +63,13 @@ class OwnTestbed:
             if case.judges_install and not operator.timeline.has_failed:
                 self._remember_baseline(recorded, operator)
 
-    def bring_up(self, setup: Setup) -> None:
+    @contextmanager
+    def brought_up(self, setup: Setup) -> Iterator[Installation]:
         recorded = self._replace(self._environment.resolved(setup))
         operator = self._view(recorded)
         with closing(operator.timeline):
             self._install(recorded, operator)
+            yield operator
 
     def keep(self) -> None:
         """Let the present cluster outlive the run."""

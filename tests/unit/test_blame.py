@@ -7,13 +7,14 @@ from types import SimpleNamespace
 import pytest
 
 from conformance.errors import Inconclusive, MissingCapability, Violation
-from conformance.fixtures.verdicts import failing_step, missing_evidence, verdict_of
+from conformance.fixtures.outcomes import as_our_error
 from conformance.kube.api import ApiError
 from conformance.kube.logs import runs_of
 from conformance.redaction import Redactor
 from conformance.runner.consent import Consent
 from conformance.runner.evidence import Evidence
 from conformance.runner.own_environment import OwnEnvironment
+from conformance.runner.verdicts import failing_step, missing_evidence, verdict_of
 from conformance.targets.installed import helm
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
@@ -201,7 +202,7 @@ def test_only_the_users_own_assertion_fails_the_target(tmp_path):
     ):
         with pytest.raises(BaseException) as caught:
             call()
-        errors.append(caught.value)
+        errors.append(as_our_error(caught.value))
     assert [verdict_of(error)[0] for error in errors] == ["failed", "failed", "inconclusive", "inconclusive"]
     assert failing_step(errors[0], str) == "call() > assert 1 + 1 == 3"
     assert verdict_of(errors[2])[1].startswith(f"The scenario broke at {__file__}:")

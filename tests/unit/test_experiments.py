@@ -1,13 +1,10 @@
 """The verdict on journals that Chaos Toolkit itself wrote."""
 
-import inspect
 import json
 
 import pytest
 from chaoslib.experiment import run_experiment
 
-from conformance import faults
-from conformance.chaos import actions
 from conformance.chaos.experiments import settings_of
 from conformance.chaos.journal import judge
 from conformance.cli.catalog import select
@@ -84,11 +81,6 @@ def test_anything_else_does_not(given, verdict, reason):
 def test_the_shipped_experiments_are_valid_from_any_folder():
     files = [f"experiments/{file.name}" for file in (ROOT / "experiments").iterdir()]
     assert len({case.id for case in select(files)}) == 6
-
-
-def test_every_fault_is_an_action():
-    source = inspect.getsource(actions)
-    assert [name for name in faults.__all__ if f"faults.{name}" not in source] == []
 
 
 @pytest.mark.parametrize(

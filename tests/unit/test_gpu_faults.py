@@ -8,12 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from conformance import faults
+from conformance.clusters.capabilities import Capability
 
 
 @pytest.fixture
 def operator(kernel):
     """Its one node is the kernel of this test."""
-    cluster = SimpleNamespace(nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, nvml_mock=""))
+    cluster = SimpleNamespace(
+        nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, nvml_mock=""), capabilities=set(Capability)
+    )
     cluster.run = lambda node, command, stdin: json.dumps(kernel.inject(**json.loads(stdin)))
     return SimpleNamespace(cluster=cluster, timeline=None)
 

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from conformance import faults
+from conformance.clusters.capabilities import Capability
 from conformance.faults import hardware, undo
 from conformance.invariants.history import History
 from conformance.kube.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NODE, SECRET, SERVICE, ApiError, Kind
@@ -94,6 +95,7 @@ def installation(spec=None):
     api.create(NODE, "", {"metadata": {"name": "node", "labels": {"a": "0", "b": "0"}}, "spec": {"taints": []}})
     api.create(SECRET, NAMESPACE, {"metadata": {"name": "licence"}, "data": {"key": "MQ=="}})
     cluster = SimpleNamespace(api=api, nodes=["node"], records_namespace="kube-system", permit=lambda *_: None)
+    cluster.capabilities = set(Capability)
     timeline = Timeline(api)
     driver = Resource(Feature.NVIDIA_DRIVER, cluster, timeline)
     return SimpleNamespace(cluster=cluster, timeline=timeline, driver=driver, api=api)

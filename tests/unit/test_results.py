@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.errors import Inconclusive, NotApplicable, UsageError, Violation
-from conformance.fixtures.verdicts import verdict_of
 from conformance.reporting.results import Result, exit_status, printable
 from conformance.reporting.run_folder import RunFolder
+from conformance.runner.verdicts import verdict_of
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,15 @@
 import re
 from dataclasses import replace
 from textwrap import shorten
+from typing import NamedTuple
 
 import yaml
 
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.polling import poll
 from conformance.errors import Inconclusive, UsageError, Violation
-from conformance.kube.api import DEFINITION, Api, ApiError
+from conformance.kube.api import DEFINITION, SECRET, Api, ApiError
+from conformance.kube.objects import labels_of
 from conformance.programs.catalog import KUBERNETES_VERSION
 from conformance.programs.helm import run_helm
 from conformance.targets.setups import NAMESPACE, Setup
@@ -58,10 +60,30 @@ def upgrade_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
     _release("upgrade", target, setup, cluster, ["--no-hooks"] if is_assembled else [])
 
 
-def uninstall_chart(cluster: Cluster, seconds: float) -> None:
+def uninstall_chart(cluster: Cluster, seconds: float, keeps_history: bool = False) -> None:
     """Its hooks run, and get that long."""
-    if problem := _run(["uninstall", _RELEASE, "--kubeconfig", str(cluster.kubeconfig), f"--timeout={seconds:.0f}s"]):
+    options = ["--kubeconfig", str(cluster.kubeconfig), f"--timeout={seconds:.0f}s", f"--keep-history={keeps_history}"]
+    if problem := _run(["uninstall", _RELEASE, *options]):
         raise _blamed("uninstall", problem)
+
+
+class Revision(NamedTuple):
+    number: int
+    status: str
+
+
+def latest_revision(cluster: Cluster) -> Revision:
+    secrets = map(labels_of, cluster.api.get(SECRET, cluster.namespace)["items"])
+    ours = [labels for labels in secrets if (labels.get("owner"), labels.get("name")) == ("helm", _RELEASE)]
+    if not ours:
+        raise Inconclusive("the target has no Helm release")
+    return max(Revision(int(labels["version"]), labels["status"]) for labels in ours)
+
+
+def roll_back(cluster: Cluster, revision: int) -> None:
+    options = ["--kubeconfig", str(cluster.kubeconfig), "--no-hooks"]
+    if problem := _run(["rollback", _RELEASE, str(revision), *options]):
+        raise Inconclusive(f"the release cannot be rolled back: {problem}")
 
 
 def missing_hook_programs(target: Target, setup: Setup) -> list[str]:

@@ -1,9 +1,9 @@
 """A target on a cluster, as one scenario sees it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
-from operator import and_, or_
+from operator import and_, attrgetter, or_
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
@@ -34,6 +34,15 @@ from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
+OPERANDS: dict[str, Callable[["Installation"], Operand]] = {
+    "controller": attrgetter("controller"),
+    "driver": attrgetter("driver.operand"),
+    "device-plugin": attrgetter("device_plugin"),
+    "dra-plugins": attrgetter("dra.plugins"),
+    "dra-controller": attrgetter("dra_controller"),
+    "hostengine": attrgetter("hostengine"),
+    "exporter": attrgetter("exporter"),
+}
 _CRASH_LOOP = 3
 _NAMED_VALUES = 12
 
@@ -42,6 +51,7 @@ class Installation:
     def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline, target: Target | None = None) -> None:
         self.setup, self.cluster, self.timeline = setup, cluster, timeline
         self._target = target
+        self.fetch_target: Callable[[], Target] | None = None  # if it was made without one
         self.disturbable_nodes: Sequence[str] = cluster.nodes
         suffix = "-dra" if setup.uses_dra else ""
         driver = Operand("the driver", DRIVER_LABELS, cluster, timeline)
@@ -60,10 +70,21 @@ class Installation:
     @property
     def target(self) -> Target:
         if self._target is None:
-            raise MissingCapability(
-                "This needs the target's chart, which only `gpu-conformance run` on a new cluster has."
-            )
+            if self.fetch_target is None:
+                raise MissingCapability("This needs the target's chart; use --provider kind or embedded.")
+            self._target = self.fetch_target()
         return self._target
+
+    def operand(self, name: str) -> Operand:
+        if name not in OPERANDS:
+            raise ValueError(f"there is no operand {name!r}; use one of {', '.join(OPERANDS)}")
+        return OPERANDS[name](self)
+
+    def resource(self, kind: str) -> Resource:
+        installed = {resource.kind.name: resource for resource in self.resources}
+        if kind not in installed:
+            raise ValueError(f"no {kind} is installed; choose another setup")
+        return installed[kind]
 
     @contextmanager
     def coming_up(self) -> Iterator[None]:
@@ -99,12 +120,13 @@ class Installation:
             upgrade_chart(self.target, self.setup.with_values(dict(values)), self.cluster)
             self.timeline.catch_up()
 
-    def uninstall(self) -> None:
+    def uninstall(self, keeps_history: bool = False) -> None:
         if missing := missing_hook_programs(self.target, self.setup):
             raise MissingCapability(f"The chart's hooks run {' and '.join(missing)}; put it in --binaries.")
         with self.timeline.step("Uninstall the chart"):
             self.timeline.note("input")
-            uninstall_chart(self.cluster, self.timeline.deadlines.retry + self.timeline.deadlines.reaction)
+            deadlines = self.timeline.deadlines
+            uninstall_chart(self.cluster, deadlines.retry + deadlines.reaction, keeps_history)
 
     @property
     def is_working(self) -> Check:

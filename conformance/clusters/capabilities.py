@@ -1,0 +1,38 @@
+"""What a cluster can do, and the one place that matches that with what a case or an operation needs."""
+
+from collections.abc import Collection, Iterable
+from enum import Enum
+
+from conformance.errors import MissingCapability
+
+FIRST_WITH_DRA = 34  # the minor version of Kubernetes
+
+
+class Capability(Enum):
+    """Each has what to say where it is missing."""
+
+    DISPOSABLE = "This needs a cluster of its own; use --provider kind or embedded."
+    WRITES = "This changes the cluster; add --allow-disruptive and --node."
+    NODE_SHELL = "An existing cluster cannot run commands on nodes; use --provider kind or embedded."
+    DRA_API = f"This needs the DRA API of Kubernetes 1.{FIRST_WITH_DRA}; raise --kubernetes."
+    XID_EVENTS = "nvml-mock cannot send an Xid to a program that only waits for events; leave out --gpu-backend."
+    FAILING_CALLS = "nvml-mock cannot fail a chosen call; leave out --gpu-backend."
+    HUNG_CALLS = "nvml-mock cannot hang a call; leave out --gpu-backend."
+    VERSION_MISMATCH = "nvml-mock cannot report a version mismatch; leave out --gpu-backend."
+
+
+_OF_OUR_NVML = {Capability.XID_EVENTS, Capability.FAILING_CALLS, Capability.HUNG_CALLS, Capability.VERSION_MISMATCH}
+
+
+def of_own_cluster(has_nvml_mock: bool, has_dra_api: bool = True) -> frozenset[Capability]:
+    return (
+        frozenset(Capability)
+        - (_OF_OUR_NVML if has_nvml_mock else set())
+        - (set() if has_dra_api else {Capability.DRA_API})
+    )
+
+
+def require(needs: Iterable[Capability], offered: Collection[Capability]) -> None:
+    for need in needs:
+        if need not in offered:
+            raise MissingCapability(need.value)

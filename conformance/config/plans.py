@@ -1,0 +1,146 @@
+"""Plans: a setup and a list of operations, in YAML."""
+
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, cast, get_args
+
+from conformance.clusters.cluster import MAX_NODES
+from conformance.clusters.gpu_profile import MAX_GPUS
+from conformance.errors import UsageError
+from conformance.faults.operations import Operation, definition_of
+from conformance.targets.setups import NAMED_SETUPS, Feature, Setup
+from conformance.verdicts import Level
+from conformance.yaml_files import Document, read_document
+
+FORMAT = 1
+MAX_STEPS, MAX_WAIT_SECONDS = 200, 600
+Outcome = Literal["ready", "not-ready"]
+_KEYS = ("format", "title", "level", "upstream", "setup", "nodes", "gpus", "values", "steps")
+
+
+@dataclass(frozen=True)
+class Heal:
+    operation: str = ""  # by default, all
+
+
+@dataclass(frozen=True)
+class Expect:
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: float
+
+
+Step = Operation | Heal | Expect | Wait
+
+
+@dataclass(frozen=True)
+class Plan:
+    setup: Setup
+    steps: tuple[Step, ...]
+    title: str = ""
+    level: Level = "required"
+    upstream: str = ""
+
+    @property
+    def operations(self) -> list[Operation]:
+        return [step for step in self.steps if isinstance(step, Operation)]
+
+
+def is_plan(content: dict[str, Any]) -> bool:
+    """Any other file that is run is taken for an experiment."""
+    return "method" not in content and bool(content.keys() & {"steps", "setup"})
+
+
+def read_plan(path: Path) -> Plan:
+    document = read_document(path)
+    for key in document:
+        with _at(path, document, key):
+            _one_of(key, _KEYS, "key")
+    with _at(path, document, "format"):
+        if str(document.get("format", FORMAT)) != str(FORMAT):
+            raise UsageError(f"it is not in format {FORMAT}; upgrade gpu-conformance to read it")
+    with _at(path, document, "level"):
+        level = cast(Level, _one_of(document.get("level", "required"), get_args(Level), "level"))
+    setup, steps = _setup(path, document), list[Step]()
+    with _at(path, document, "steps"):
+        if not (isinstance(listed := document.get("steps"), list) and 0 < len(listed) <= MAX_STEPS):
+            raise UsageError(f"steps must be a list of 1 to {MAX_STEPS} operations; start each line with a dash")
+    for number, written in enumerate(listed):
+        with _at(path, document, "steps", number):
+            steps.append(_step(written, setup, steps))
+    title, upstream = (" ".join(str(document.get(key) or "").split()) for key in ("title", "upstream"))
+    plan = Plan(setup, tuple(steps), title, level, upstream)
+    with _at(path, document, "steps"):
+        if not plan.operations:
+            raise UsageError("no step changes anything; add an operation from `gpu-conformance inject --list`")
+    return plan
+
+
+def _setup(path: Path, document: Document) -> Setup:
+    with _at(path, document, "setup"):
+        setup = NAMED_SETUPS[_one_of(document.get("setup", "cluster-policy"), tuple(NAMED_SETUPS), "setup")]
+    for key, most in (("nodes", MAX_NODES), ("gpus", MAX_GPUS)):
+        with _at(path, document, key):
+            if str(document.get(key, 1)) not in map(str, range(1, most + 1)):
+                raise UsageError(f"{key} must be a number from 1 to {most}; correct it")
+    with _at(path, document, "values"):
+        if not isinstance(values := document.get("values") or {}, dict):
+            raise UsageError("values must be a mapping of chart values; correct it")
+    nodes, gpus = (int(document[key]) if key in document else None for key in ("nodes", "gpus"))
+    return replace(setup, nodes=nodes, gpus=gpus).with_values(values)
+
+
+def _step(written: object, setup: Setup, earlier: list[Step]) -> Step:
+    if isinstance(written, str):
+        written = {written: None}
+    if not (isinstance(written, dict) and len(written) == 1):
+        raise UsageError("a step is `NAME` or `NAME: {PARAMETER: VALUE}`; indent its parameters below its name")
+    ((name, given),) = written.items()
+    if name == "expect":
+        return Expect(cast(Outcome, _one_of(given, get_args(Outcome), "outcome")))
+    if name == "wait":
+        if type(given) not in (int, float) or not 0 < given <= MAX_WAIT_SECONDS:
+            raise UsageError(f"wait takes seconds, up to {MAX_WAIT_SECONDS}; write it as `wait: 10`")
+        return Wait(given)
+    if name == "heal":
+        healed = definition_of(str(given)).name if given else ""
+        if not any(isinstance(step, Operation) and healed in ("", step.name) for step in earlier):
+            raise UsageError(f"no earlier step is {healed or 'an operation'}, so there is nothing to heal; move it")
+        return Heal(healed)
+    definition = definition_of(str(name))
+    if not isinstance(given, dict | None):
+        raise UsageError(f"the parameters of {definition.name} must be a mapping; it is: {definition.usage}")
+    operation = Operation(definition.name, {str(key).replace("-", "_"): value for key, value in (given or {}).items()})
+    _require_fit(operation, setup)
+    return operation
+
+
+def _require_fit(operation: Operation, setup: Setup) -> None:
+    absent = {feature.kind.name for feature in Feature if feature not in setup.features}
+    for kind in absent & {operation.parameters.get("kind"), operation.definition.fault.resource_kind}:
+        raise UsageError(f"{operation.name} needs a {kind}, which this setup lacks; choose another setup")
+    for key, count in (("node", setup.nodes), ("gpu", setup.gpus)):
+        if count and (operation.parameters.get(key) or 0) not in range(count):
+            raise UsageError(f"there is no {key} {operation.parameters[key]}; count from 0, or raise `{key}s`")
+
+
+def _one_of(given: object, choices: tuple[str, ...], what: str) -> str:
+    if given not in choices:
+        close = difflib.get_close_matches(str(given)[:80], choices, n=1)
+        remedy = f"did you mean {close[0]}?" if close else f"use one of {', '.join(choices)}"
+        raise UsageError(f"there is no {what} {given!r:.80}; {remedy}")
+    return str(given)
+
+
+@contextmanager
+def _at(path: Path, document: Document, *place: object) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{document.place_of(path, *place)}: {error}") from error
