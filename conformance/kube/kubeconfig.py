@@ -70,7 +70,9 @@ def _connect(file: str, context: str | None) -> Connection:
     server = urlsplit(cluster.get("server") or "")
     if server.scheme not in ("http", "https") or not server.hostname or server.port == 0:
         raise _Unusable("its cluster has no server", "give it one, as in https://HOST:6443")
-    if server.hostname == "127.0.0.1" and not cluster.get("proxy-url"):
+    if proxy := cluster.get("proxy-url"):
+        settings.proxy = proxy  # clients before version 37 ignore it
+    elif server.hostname == "127.0.0.1":
         settings.proxy = None  # the client would send loopback through HTTPS_PROXY
     if "exec" in user and not (settings.api_key or settings.cert_file):
         raise _Unusable("its credential plugin failed", "log in again, and check with `kubectl get nodes`")
