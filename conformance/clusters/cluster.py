@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from conformance.clusters.capabilities import Capability, of_own_cluster
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.clusters.pools import NodePool
 from conformance.images.oci import Image
 from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
@@ -27,10 +28,18 @@ class ClusterShape:
     has_optional_dra_apis: bool = False
     nvml_mock: str = ""  # the file of NVIDIA's library, if that takes the place of ours
     spare_nodes: int = 0  # with GPUs too, for scenarios to add
+    pools: tuple[NodePool, ...] = ()  # they cover the first machines, and the rest are of the usual kind
 
     @property
     def machines(self) -> int:
         return self.nodes + self.spare_nodes
+
+    def pool_of(self, machine: int) -> NodePool:
+        """By its index. The pool's number of GPUs is filled in."""
+        for pool in self.pools:
+            if (machine := machine - pool.count) < 0:
+                return pool if pool.gpus is not None else replace(pool, gpus=self.gpus_per_node)
+        return NodePool(gpus=self.gpus_per_node)
 
 
 class Cluster(Protocol):
