@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from conformance.chaos.experiments import experiment_case
-from conformance.config.options import is_plan_or_experiment
+from conformance.config.layers import is_plan_or_experiment
 from conformance.config.plans import is_plan
 from conformance.data import data_path
 from conformance.errors import UsageError

@@ -22,29 +22,29 @@ def list_scenarios(parsed: Namespace) -> int:
         print(*_catalogue(scenarios), sep="\n")
         return 0
     print(f"{'SCENARIO':<30}{'LEVEL':<10}{'PROFILES':<19}CASES")
-    for each in scenarios:
-        cases = ", ".join(case.partition("/")[2] for case in each["cases"])
-        print(f"{each['id']:<30}{each['level']:<10}{','.join(each['profiles']):<19}{cases}".rstrip())
+    for scenario in scenarios:
+        cases = ", ".join(case.partition("/")[2] for case in scenario["cases"])
+        print(f"{scenario['id']:<30}{scenario['level']:<10}{','.join(scenario['profiles']):<19}{cases}".rstrip())
     return 0
 
 
 def explain(parsed: Namespace) -> int:
-    for each in _scenarios(select([parsed.id])):
+    for scenario in _scenarios(select([parsed.id])):
         defects = [
             f"{name}: {defect['does']}"
             for name, defect in known_defects().items()
-            if defect["fails"].partition("/")[0] == each["id"]
+            if defect["fails"].partition("/")[0] == scenario["id"]
         ]
-        differing = each["advisory_cases"] if each["level"] == "required" else []
+        differing = scenario["advisory_cases"] if scenario["level"] == "required" else []
         facts = {
-            "Level": each["level"],
-            "Profiles": ", ".join(each["profiles"]),
-            "Needs": ", ".join(each["needs"]),
-            "Upstream": "\n".join(map(upstream_url, each["upstreams"])),
-            "Cases": "\n".join(case + " (advisory)" * (case in differing) for case in each["cases"]),
+            "Level": scenario["level"],
+            "Profiles": ", ".join(scenario["profiles"]),
+            "Needs": ", ".join(scenario["needs"]),
+            "Upstream": "\n".join(map(upstream_url, scenario["upstreams"])),
+            "Cases": "\n".join(case + " (advisory)" * (case in differing) for case in scenario["cases"]),
             "Defect": "\n".join(defects),
         }
-        print(f"{each['id']}\n\n{textwrap.fill(each['claim'], 100)}\n")
+        print(f"{scenario['id']}\n\n{textwrap.fill(scenario['claim'], 100)}\n")
         for name, value in facts.items():
             if value:
                 print(f"{name + ':':<10}" + value.replace("\n", "\n" + " " * 10))
@@ -54,16 +54,16 @@ def explain(parsed: Namespace) -> int:
 def _catalogue(scenarios: list[dict[str, Any]]) -> Iterator[str]:
     yield "# Catalogue\n\n`make catalogue` writes this page from the code. A case in italics is advisory."
     for profiles, group in groupby(
-        sorted(scenarios, key=lambda each: each["profiles"] or ["~"]), lambda each: each["profiles"]
+        sorted(scenarios, key=lambda scenario: scenario["profiles"] or ["~"]), lambda scenario: scenario["profiles"]
     ):
         yield f"\n## In {' and '.join(f'`{name}`' for name in profiles) or 'no profile'}\n"
         yield "| Scenario | Claim | Cases | Upstream |\n|---|---|---|---|"
-        for each in group:
-            names = {case: case.partition("/")[2] or "one" for case in each["cases"]}
-            cases = [f"*{name}*" if case in each["advisory_cases"] else name for case, name in names.items()]
-            links = [f"[{issue.partition('#')[2]}]({upstream_url(issue)})" for issue in each["upstreams"]]
-            claim = each["claim"].replace("_*", "_\\*")
-            yield f"| `{each['id']}` | {claim} | {', '.join(cases)} | {', '.join(links)} |"
+        for scenario in group:
+            names = {case: case.partition("/")[2] or "one" for case in scenario["cases"]}
+            cases = [f"*{name}*" if case in scenario["advisory_cases"] else name for case, name in names.items()]
+            links = [f"[{issue.partition('#')[2]}]({upstream_url(issue)})" for issue in scenario["upstreams"]]
+            claim = scenario["claim"].replace("_*", "_\\*")
+            yield f"| `{scenario['id']}` | {claim} | {', '.join(cases)} | {', '.join(links)} |"
 
 
 def _scenarios(cases: Sequence[Case]) -> list[dict[str, Any]]:

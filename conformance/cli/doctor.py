@@ -7,7 +7,7 @@ from conformance.clusters.cluster import ClusterShape, Provider
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.prerequisites import PREREQUISITES
 from conformance.clusters.time_compression import policy_api
-from conformance.config.options import combined
+from conformance.config.options import Options
 from conformance.config.settings import layers_of
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import cache_root
@@ -18,7 +18,7 @@ from conformance.runner.own_environment import provider_for
 
 
 def doctor(parsed: Namespace) -> int:
-    options = combined(layers_of(parsed))
+    options = Options.of(layers_of(parsed))
     lacking: set[str] = set()
     for name, check, needed_by in PREREQUISITES:
         try:

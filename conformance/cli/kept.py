@@ -28,7 +28,7 @@ def up(parsed: Namespace) -> int:
     reserve()
     require_vacancy()
     with prepare(settings) as environment, settings.masking_errors():
-        setup = min(setups, key=lambda each: (bool(environment.missing_features(each)), not each.gets_ready))
+        setup = min(setups, key=lambda wanted: (bool(environment.missing_features(wanted)), not wanted.gets_ready))
         if reason := environment.missing_features(setup):
             raise UsageError(f"{reason} Name a scenario with another setup.")
         environment.require_runnable(setup)

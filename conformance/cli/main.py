@@ -12,20 +12,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
+from conformance.config.flags import CONFIG, add_options, destination
 from conformance.config.options import (
     CLUSTER_OPTIONS,
-    CONFIG,
-    CONTEXT,
     EXISTING,
     EXISTING_OPTIONS,
     GATE_OPTIONS,
-    OUT,
+    OPTIONS,
     RUN_OPTIONS,
-    SCENARIOS,
     TARGET_OPTIONS,
     Option,
-    add_options,
-    destination,
 )
 from conformance.errors import Inconclusive, MissingCapability, UsageError, Violation
 from conformance.redaction import Redactor
@@ -85,7 +81,8 @@ def _parser() -> ArgumentParser:
     run = command(
         "run", "run.run", "run scenarios and write the reports", (*installing, *EXISTING_OPTIONS, *RUN_OPTIONS)
     )
-    run.add_argument(destination(SCENARIOS), nargs="*", metavar=SCENARIOS.metavar, help=SCENARIOS.help)
+    scenarios = OPTIONS["scenarios"]
+    run.add_argument(destination(scenarios), nargs="*", metavar=scenarios.metavar, help=scenarios.help)
     run.add_argument("--reuse", action="store_true", help="run on the kept cluster, with the operator as it is now")
     run.add_argument("--keep", action="store_true", help="stop at a failure, and keep its cluster and its fault")
 
@@ -116,7 +113,7 @@ def _parser() -> ArgumentParser:
         "recover",
         "recovery.recover_faults",
         purpose,
-        (Option("provider", "", "for --context", choices=(EXISTING,)), CONTEXT),
+        (Option("provider", "", "for --context", choices=(EXISTING,)), OPTIONS["context"]),
     )
 
     rbac = command("rbac", "rbac.rbac", "print an account with the least rights for a profile on an existing cluster")
@@ -124,11 +121,11 @@ def _parser() -> ArgumentParser:
     rbac.add_argument("--namespace", metavar="NAME", default="gpu-operator", help="where the target is installed")
 
     purpose = "write the reports of a saved or killed run again, or merge shards into --out"
-    report = command("report", "results.report", purpose, (replace(OUT, help="where to"), *GATE_OPTIONS))
+    report = command("report", "results.report", purpose, (replace(OPTIONS["out"], help="where to"), *GATE_OPTIONS))
     report.add_argument("folders", nargs="+", metavar="DIR", help="the --out folder of a run")
 
     purpose = "show what broke, what was fixed and what no longer ran, and gate B with A as its baseline"
-    compare = command("compare", "results.compare", purpose, (each for each in GATE_OPTIONS if each.name != "baseline"))
+    compare = command("compare", "results.compare", purpose, (OPTIONS["strict"], OPTIONS["waivers"]))
     compare.add_argument("earlier", metavar="A", help="a results.json, or its folder")
     compare.add_argument("later", metavar="B", help="a later one")
     compare.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from conformance.cli.catalog import all_cases
 from conformance.config import gating
+from conformance.config.flags import layer_of_flags
 from conformance.config.gating import judged_today
-from conformance.config.options import Layer, layer_of_flags
+from conformance.config.options import Options
 from conformance.errors import UsageError
 from conformance.invariants import INVARIANTS
 from conformance.reporting.comparison import Comparison
@@ -20,17 +21,21 @@ from conformance.reporting.terminal import summary
 
 
 def report(parsed: Namespace) -> int:
-    options, folders = layer_of_flags(parsed), [RunFolder(Path(each).resolve()) for each in parsed.folders]
-    for folder in dict.fromkeys(each.path for each in folders):
-        RunFolder(folder).require_idle()
-    if len(folders) == 1 and not options:
+    options, folders = (
+        Options.of([layer_of_flags(parsed)]),
+        [RunFolder(Path(name).resolve()) for name in parsed.folders],
+    )
+    for path in dict.fromkeys(folder.path for folder in folders):
+        RunFolder(path).require_idle()
+    if len(folders) == 1 and not options.given:
         saved = folders[0].gate_options()  # of a run that was killed before its gate was decided
-        run = publish(folders[0], None if saved is None else judged_today(gate_of(saved), gathered(folders[0])))
+        gate = None if saved is None else gate_of(Options.of([saved]))
+        run = publish(folders[0], judged_today(gate, gathered(folders[0])) if gate else None)
         print(*summary(run, folders[0].page), gate_line(run), sep="\n")
         return EXIT_PASSED
-    if "out" not in options or any(folder.path.is_relative_to(options["out"]) for folder in folders):
+    if "out" not in options.given or any(folder.path.is_relative_to(options.out) for folder in folders):
         raise UsageError("the new report needs a folder of its own; add --out DIR, outside the runs")
-    out = RunFolder(Path(options["out"]))
+    out = RunFolder(Path(options.out))
     gate, runs = gate_of(options, out), list(map(gathered, folders))
     judged = judged_today(gate, merged_shards(folders, runs) if runs[1:] or runs[0].shard else runs[0])
     out.begin(judged.target, judged.environment)
@@ -43,8 +48,12 @@ def report(parsed: Namespace) -> int:
 
 def compare(parsed: Namespace) -> int:
     """The gate of B with A as its baseline. B's own waivers and strictness still hold."""
-    earlier, later, options = read_run(Path(parsed.earlier)), read_run(Path(parsed.later)), layer_of_flags(parsed)
-    strict = options.get("strict", bool(later.gate and later.gate.strict))
+    earlier, later, options = (
+        read_run(Path(parsed.earlier)),
+        read_run(Path(parsed.later)),
+        Options.of([layer_of_flags(parsed)]),
+    )
+    strict = bool(later.gate and later.gate.strict) if options.strict is None else options.strict
     judged = judged_today(
         replace(gate_of(options), baseline=earlier, strict=strict, keeps_waived=True), replace(later, shard="")
     )
@@ -53,6 +62,6 @@ def compare(parsed: Namespace) -> int:
     return judged.decision.exit_status
 
 
-def gate_of(options: Layer, out: RunFolder | None = None) -> Gate:
-    known_ids = [*(case.id for case in all_cases()), *(f"{INVARIANT}/{each.name}" for each in INVARIANTS)]
+def gate_of(options: Options, out: RunFolder | None = None) -> Gate:
+    known_ids = [*(case.id for case in all_cases()), *(f"{INVARIANT}/{invariant.name}" for invariant in INVARIANTS)]
     return replace(gating.gate_of(options, out), known_ids=known_ids)

@@ -15,8 +15,8 @@ from conformance.cli.catalog import profiles_of, select, shard_of
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import gate_of
-from conformance.config.gating import gate_options, judged_today
-from conformance.config.options import EXISTING, Layer, combined, count
+from conformance.config.gating import judged_today
+from conformance.config.options import EXISTING, GATE_OPTIONS, Options
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
 from conformance.reporting.allure_page import allure_program
@@ -32,17 +32,16 @@ from conformance.runner.kept import Kept, require_vacancy, reserve
 from conformance.runner.own_environment import prepare
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_MAX_WORKERS, _MAX_ROUNDS = 64, 100
 
 
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
-    if settings.options.get("dry-run"):
+    if settings.options.dry_run:
         return _dry_run(settings)
     options, folder = settings.options, RunFolder(settings.out)
-    gate, selected = gate_of(options, folder), select(options.get("scenarios", []), options.get("profile"))
-    cases = shard_of(selected, *parse_shard(options["shard"])) if "shard" in options else selected
-    workers, rounds = count(options, "workers", _MAX_WORKERS), count(options, "repeat", _MAX_ROUNDS)
+    gate, selected = gate_of(options, folder), select(options.scenarios, options.profile or None)
+    cases = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
+    workers, rounds = options.workers, options.repeat or 1
     _check_bundle(options, folder)
     if not settings.source.is_installed:
         gate.require_same_target(describe_run(settings, None)[0])
@@ -58,14 +57,14 @@ def run(parsed: Namespace) -> int:
         target, conditions = describe_run(settings, environment)
         gate = gate if environment else replace(gate, baseline=None)  # interrupted before the target was known
         gate.require_same_target(target)
-        shard = (options["shard"], {case.id: case.level for case in selected}) if "shard" in options else ("", {})
-        for each in dict.fromkeys([folder, *parts]):
-            each.begin(target, conditions, *shard)
-            each.expect(pending_results(cases, settings))
-        folder.save_gate_options(gate_options(options))
+        shard = (options.shard, {case.id: case.level for case in selected}) if options.shard else ("", {})
+        for report in dict.fromkeys([folder, *parts]):
+            report.begin(target, conditions, *shard)
+            report.expect(pending_results(cases, settings))
+        folder.save_gate_options(options.given_of(GATE_OPTIONS))
         for number, part in enumerate(parts, start=1):
             if environment and cases and not interrupts.seen:
-                seed = f"{options['shuffle']} {number}" if "shuffle" in options else ""
+                seed = f"{options.shuffle} {number}" if options.shuffle else ""
                 own = replace(environment, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
                 with interrupts.allowed():
                     run_pytest(
@@ -78,10 +77,10 @@ def run(parsed: Namespace) -> int:
         judged = replace(judged, gate=replace(judged.decision, status="interrupted"))
     judged = publish(folder, judged)
     print(*summary(judged, folder.page), sep="\n")
-    if environment and "bundle" in options:
-        profiles = profiles_of(name.strip() for name in options["profile"].split(","))
-        standings = write_bundle(Path(options["bundle"]), folder, judged, profiles, _provenance(environment))
-        print(f"Bundle: {options['bundle']}", *standing_lines(standings, judged.has_mock_gpus), sep="\n")
+    if environment and options.bundle:
+        profiles = profiles_of(name.strip() for name in options.profile.split(","))
+        standings = write_bundle(Path(options.bundle), folder, judged, profiles, _provenance(environment))
+        print(f"Bundle: {options.bundle}", *standing_lines(standings, judged.has_mock_gpus), sep="\n")
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     print(gate_line(judged))
@@ -90,7 +89,7 @@ def run(parsed: Namespace) -> int:
 
 def _dry_run(settings: Settings) -> int:
     """The scenarios run until their first fault, which says what it would do. Nothing is kept."""
-    selected = select(settings.options.get("scenarios", []), settings.options.get("profile"))
+    selected = select(settings.options.scenarios, settings.options.profile or None)
     cases = [case for case in selected if case.existing == "disturbs"]
     with tempfile.TemporaryDirectory() as scratch, adopt(replace(settings, out=Path(scratch))) as environment:
         folder = RunFolder(Path(scratch))
@@ -98,9 +97,11 @@ def _dry_run(settings: Settings) -> int:
         folder.expect(pending_results(cases, environment.settings))
         with redirect_stdout(io.StringIO()):
             run_pytest(replace(environment, selected=cases), 1) if cases else None
-        results = [each for each in folder.gather().results if each.is_case]
-    print(*[printable(f"{each.id}: {each.message}") for each in results] or ["These scenarios only read."], sep="\n")
-    return EXIT_INCOMPLETE if any(each.verdict == "inconclusive" for each in results) else 0
+        results = [result for result in folder.gather().results if result.is_case]
+    print(
+        *[printable(f"{result.id}: {result.message}") for result in results] or ["These scenarios only read."], sep="\n"
+    )
+    return EXIT_INCOMPLETE if any(result.verdict == "inconclusive" for result in results) else 0
 
 
 def _provenance(environment: Environment) -> dict[str, object]:
@@ -110,35 +111,40 @@ def _provenance(environment: Environment) -> dict[str, object]:
     return {"suite_version": version("gpu-conformance"), "command": command, **facts}
 
 
-def _check_bundle(options: Layer, folder: RunFolder) -> None:
-    if "bundle" in options:
-        if "profile" not in options or options.keys() & {"shard", "repeat"}:
+def _check_bundle(options: Options, folder: RunFolder) -> None:
+    if options.bundle:
+        if not options.profile or options.shard or options.repeat:
             raise UsageError("a bundle is about whole profiles; add --profile, and leave out --shard and --repeat")
-        require_writable(Path(options["bundle"]), folder)
+        require_writable(Path(options.bundle), folder)
 
 
 def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
     layers = layers_of(parsed)
-    if combined(layers).get("provider") == EXISTING:
+    options = Options.of(layers)
+    if options.provider == EXISTING:
         if parsed.keep or parsed.reuse:
             raise UsageError("--keep and --reuse are for a cluster from `up`; leave them out")
-        if not combined(layers).keys() & {"profile", "scenarios"}:
+        if not (options.profile or options.scenarios):
             layers[-1]["profile"] = "health"
     if not (parsed.keep or parsed.reuse):
         return Settings.of(layers), None
-    if layers[-1].setdefault("workers", "1") != "1":
+    if layers[-1].setdefault("workers", "1") != "1":  # a number in the file gives way, and one in a flag is refused
         raise UsageError("--keep and --reuse work on one cluster; leave out -n")
-    if combined(layers).get("repeat", "1") != "1":
+    if options.repeat not in (None, 1):
         raise UsageError("--keep and --reuse make one round; leave out --repeat")
     reserve()
     if not parsed.reuse:
         require_vacancy()
         return Settings.of(layers), None
     kept = Kept.running()
-    if combined(layers).get("provider", "auto") not in ("auto", kept.handle["provider"]):
+    if options.provider not in ("auto", kept.handle["provider"]):
         raise UsageError(f"the kept cluster is {kept.handle['provider']}; run `gpu-conformance down` first")
-    for name in ("node-image", "kubernetes"):
-        if combined(layers).get(name) not in (None, combined(kept.layers).get(name)):
+    earlier = Options.of(kept.layers)
+    for name, wanted, present in (
+        ("node-image", options.node_image, earlier.node_image),
+        ("kubernetes", options.kubernetes, earlier.kubernetes),
+    ):
+        if wanted not in ("", present):
             raise UsageError(f"the kept cluster has another --{name}; run `gpu-conformance down` first")
     return Settings.of([*kept.layers, *layers]), kept
 

@@ -36,20 +36,20 @@ def verify(parsed: Namespace) -> int:
     check_archive(file)
     try:
         manifest, run, invariants = _contents(file)
-        recorded = {each.id for each in run.results if each.verdict == "failed"}
-        new = [each for each in invariants if each.verdict == "failed" and each.id not in recorded]
-        unproven = [each for each in invariants if each.verdict == "inconclusive"]
+        recorded = {result.id for result in run.results if result.verdict == "failed"}
+        new = [result for result in invariants if result.verdict == "failed" and result.id not in recorded]
+        unproven = [result for result in invariants if result.verdict == "inconclusive"]
         standings = _standings(file, manifest, run, replace(run, results=[*run.results, *new, *unproven]))
         facts = [f"{sort.capitalize()}: {', '.join(manifest[sort]) or 'nothing'}" for sort in ("real", "mocked")]
         facts += [f"Made by gpu-conformance {manifest['suite_version']}: {manifest['command']}"]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise UsageError(f"{file} is refused: its content is malformed ({error!r:.200})") from error
     lines = [f"Target: {run.title}", *facts, "Checksums: all match", f"Signature: {signed}"]
-    lines += [f"Invariants, judged again: {', '.join(each.id for each in new) or 'no further offence'}"]
+    lines += [f"Invariants, judged again: {', '.join(result.id for result in new) or 'no further offence'}"]
     print(
         *map(printable, lines), *standing_lines(standings, run.has_mock_gpus or "GPUs" in manifest["mocked"]), sep="\n"
     )
-    statuses = {each.status for each in standings.values()}
+    statuses = {standing.status for standing in standings.values()}
     return EXIT_FAILED if "failed" in statuses else EXIT_PASSED if statuses == {"conformant"} else EXIT_INCOMPLETE
 
 
@@ -59,7 +59,7 @@ def _contents(file: Path) -> tuple[dict[str, Any], Run, list[Result]]:
     manifest, run = json.loads(texts[MANIFEST]), parse_run(texts[RESULTS], file)
     if manifest["format"] != FORMAT:
         raise UsageError(f"{file} has format {manifest['format']!r:.20}; upgrade gpu-conformance to read it")
-    cases, judged = {timeline_name(each.id): each for each in run.results if each.is_case}, []
+    cases, judged = {timeline_name(result.id): result for result in run.results if result.is_case}, []
     with members_of(file) as members:
         for name, content in members:
             if case := cases.pop(name, None):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
+from conformance.clusters.pools import NodePool
 from conformance.images.base import CODE, PYTHON, RUNTIME, base_files, mock_code
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
@@ -58,6 +59,19 @@ def control_machine(cluster: Cluster, node: str, command: str) -> str:
 
 def _mock_program(module: str, command: str) -> list[str]:
     return ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", f"mocks.node.{module}", *command.split()]
+
+
+def pool_of(cluster: Cluster, node: str) -> NodePool:
+    """The pool of one of the cluster's GPU nodes or spare nodes."""
+    shape = cluster.shape
+    pools = [pool for pool in map(shape.pool_of, range(shape.machines)) if pool.gpus]
+    return dict(zip([*cluster.nodes, *cluster.spare_nodes], pools, strict=False)).get(
+        node, NodePool(gpus=shape.gpus_per_node)
+    )
+
+
+def gpus_of(cluster: Cluster, node: str) -> int:
+    return pool_of(cluster, node).gpus or 0
 
 
 def boot_gpus(cluster: Cluster, node: str) -> None:

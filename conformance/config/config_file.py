@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from conformance.config.options import LAYERED, Layer, Option, anchored
+from conformance.config.layers import Layer, anchored
+from conformance.config.options import OPTIONS, Option
 from conformance.errors import UsageError
 from conformance.yaml_files import read_document
 
@@ -24,7 +25,6 @@ _FORMS: dict[str, tuple[dict[str, Any], str]] = {
 }
 _NOT_PLAIN = re.compile(r"(?i)^([-+]?\d+|true|false|null)$|[\\,{]")
 _COMMA_SEPARATED = ("profile",)
-_OPTIONS = {option.name: option for option in LAYERED}
 
 
 def schema() -> dict[str, Any]:
@@ -33,7 +33,7 @@ def schema() -> dict[str, Any]:
             "description": option.help,
             **({"enum": list(option.choices)} if option.choices else _form_of(option)[0]),
         }
-        for name, option in _OPTIONS.items()
+        for name, option in OPTIONS.items()
     }
     return {"type": "object", "additionalProperties": False, "properties": {"format": {"const": FORMAT}, **properties}}
 
@@ -42,13 +42,13 @@ def read_config(path: Path) -> Layer:
     import jsonschema  # slow to import
 
     content = read_document(path)
-    given = {key: value for key, value in content.items() if value is not None or key not in _OPTIONS}
+    given = {key: value for key, value in content.items() if value is not None or key not in OPTIONS}
     if str(given.pop("format", FORMAT)) != str(FORMAT):
         raise UsageError(f"{path} is not in format {FORMAT}; upgrade gpu-conformance to read it")
     for error in jsonschema.Draft202012Validator(schema()).iter_errors(given):
-        key = str(error.path[0] if error.path else next(key for key in given if key not in _OPTIONS))
+        key = str(error.path[0] if error.path else next(key for key in given if key not in OPTIONS))
         raise UsageError(f"{content.place_of(path, key)}: {_complaint(key, given.get(key))}")
-    flags = {name: _as_flag_values(_OPTIONS[name], value) for name, value in _with_texts_apart(given).items()}
+    flags = {name: _as_flag_values(OPTIONS[name], value) for name, value in _with_texts_apart(given).items()}
     return anchored(flags, path.parent)
 
 
@@ -65,11 +65,11 @@ def _with_texts_apart(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _complaint(key: str, value: object) -> str:
-    if key not in _OPTIONS:
-        return f"there is no option {key!r}; {_suggestion(key, list(_OPTIONS)) or 'see docs/running.md'}"
-    if choices := _OPTIONS[key].choices:
+    if key not in OPTIONS:
+        return f"there is no option {key!r}; {_suggestion(key, list(OPTIONS)) or 'see docs/running.md'}"
+    if choices := OPTIONS[key].choices:
         return f"{key} must be one of {', '.join(choices)}; {_suggestion(str(value), choices) or 'correct it'}"
-    return f"{key} must be {_form_of(_OPTIONS[key])[1]}; correct it"
+    return f"{key} must be {_form_of(OPTIONS[key])[1]}; correct it"
 
 
 def _suggestion(word: str, known: Sequence[str]) -> str:
@@ -84,7 +84,7 @@ def _form_of(option: Option) -> tuple[dict[str, Any], str]:
 
 def _as_flag_values(option: Option, value: Any) -> Any:
     if option.form == "pairs":
-        return [f"{key}={each if isinstance(each, str) else json.dumps(each)}" for key, each in value.items()]
+        return [f"{key}={item if isinstance(item, str) else json.dumps(item)}" for key, item in value.items()]
     if option.form == "many":
         return list(map(str, value if isinstance(value, list) else [value]))
     if isinstance(value, list):

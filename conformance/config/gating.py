@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from conformance.config.options import GATE_OPTIONS, Layer
+from conformance.config.options import Options
 from conformance.errors import UsageError
 from conformance.reporting.gate import Gate
 from conformance.reporting.results import Run
@@ -11,19 +11,15 @@ from conformance.reporting.run_folder import RunFolder, read_run
 from conformance.reporting.waivers import read_waivers
 
 
-def gate_of(options: Layer, out: RunFolder | None = None) -> Gate:
-    baseline = Path(options["baseline"]) if "baseline" in options else None
+def gate_of(options: Options, out: RunFolder | None = None) -> Gate:
+    baseline = Path(options.baseline) if options.baseline else None
     if baseline and out and out.would_overwrite(baseline / "results.json" if baseline.is_dir() else baseline):
         raise UsageError(f"this run would overwrite its --baseline in {out.path}; copy that, or choose another --out")
     return Gate(
-        strict=options.get("strict", False),
+        strict=bool(options.strict),
         baseline=read_run(baseline) if baseline else None,
-        waivers=[waiver for file in options.get("waivers", []) for waiver in read_waivers(file)],
+        waivers=[waiver for file in options.waivers for waiver in read_waivers(file)],
     )
-
-
-def gate_options(options: Layer) -> Layer:
-    return {option.name: options[option.name] for option in GATE_OPTIONS if option.name in options}
 
 
 def judged_today(gate: Gate, run: Run) -> Run:

@@ -1,218 +1,173 @@
-"""The one table of options, for the command line, the configuration file and plain pytest."""
+"""The typed model of the options. Each field is also a flag, a key of the configuration file and a pytest option."""
 
-from argparse import BooleanOptionalAction, Namespace
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+from conformance.clusters.cluster import MAX_NODES
+from conformance.config.layers import Layer, combined
 from conformance.errors import UsageError
-from conformance.images.registries import is_archive
-from conformance.reporting.waivers import shipped_waivers
-from conformance.targets.sources.charts import is_local
-from conformance.targets.target import OPERATOR
 
 EXISTING = "existing"
-DEFAULT_OUT = "reports/latest"
-Layer = dict[str, Any]  # the options from one source: by name, a text, a list of texts or a switch
+_DEFAULT_OUT = "reports/latest"
+_MAX_WORKERS, _MAX_ROUNDS, _MAX_EXPECTED = 64, 100, 10_000_000
+Group = Literal["target", "cluster", "existing", "run", "gate", "positional"]  # commands take whole groups
+Form = Literal["one", "many", "pairs", "switch"]
 
 
 @dataclass(frozen=True)
 class Option:
+    """How a user writes one option."""
+
     name: str
     metavar: str
     help: str
-    form: Literal["one", "many", "pairs", "switch"] = "one"
+    form: Form = "one"
     choices: tuple[str, ...] = ()
+    group: Group = "run"
+    most: int = 0  # makes it a count, from 1 to this
+    is_mapping: bool = False  # only the last pair for each key counts
 
+    def parse(self, given: Any) -> Any:
+        """Turn the value in a layer into that of the field."""
+        if self.most:
+            if not (re.fullmatch(r"[0-9]{1,9}", given) and 0 < int(given) <= self.most):
+                raise UsageError(f"--{self.name} {given[:40]!r} is no count; give a whole number from 1 to {self.most}")
+            return int(given)
+        if self.is_mapping:
+            return dict(map(self._pair, given))
+        return tuple(given) if isinstance(given, list) else given
 
-TARGET_OPTIONS = (
-    Option(
-        "target",
-        "",
-        "the software under test; there is no default",
-        choices=("gpu-operator", "dra-driver", "reference"),
-    ),
-    Option("version", "V", "a published release, such as v26.7.0; with --chart, the version in that repository"),
-    Option("chart", "REF", "a chart: folder, archive, repository URL, REPOSITORY/NAME or oci://"),
-    Option("checkout", "DIR", "a checkout of the target, for its chart and assets"),
-    Option("binaries", "DIR", "the executables built from it, under their upstream names"),
-    Option("dra-checkout", "DIR", "a checkout of the DRA driver, if --binaries has its executables too"),
-    Option("upgrade-from", "V_OR_REF", "the older release, chart or checkout for chart-upgrade"),
-    Option("image", "ROLE=REF", "a real image, or a file from `docker save`, for the operator or an operand", "pairs"),
-    Option("defect", "NAME", "switch on a defect of the reference operator", "many"),
-    Option("values", "FILE", "chart values", "many"),
-    Option("set", "KEY=VALUE", "one chart value; wins over --values", "pairs"),
-    Option("set-string", "KEY=VALUE", "the same, but the value is text even if it looks like a number", "pairs"),
-    Option("deadline", "NAME=SECONDS", "override one of the waits", "pairs"),
-)
-CLUSTER_OPTIONS = (
-    Option(
-        "provider", "", "where the cluster comes from (default: auto)", choices=("auto", "embedded", "kind", EXISTING)
-    ),
-    Option("node-image", "REF", "kind's node image, or `offline` for one assembled from packages"),
-    Option("kubernetes", "V", "kind's Kubernetes version, such as 1.34"),
-    Option("nodes", "N", "GPU nodes (default: 1)"),
-    Option("gpu-profile", "NAME_OR_FILE", "the mock GPUs: a100 (default), gb200, h100, l40s, t4 or a YAML file"),
-    Option("gpu-backend", "", "whose mock NVML the nodes get (default: own)", choices=("own", "nvml-mock")),
-    Option("nvml-mock", "REF_OR_FILE", "an image of nvml-mock, or its library, instead of the pinned image"),
-    Option("real-time", "", "leave probe delays and restart back-off as they are", "switch"),
-    Option("mirror", "FROM=TO", "fetch images and charts whose address starts with FROM from TO", "pairs"),
-)
-CONTEXT = Option("context", "NAME", "with --provider existing, the context in your kubeconfig")
-NAMESPACE = Option("namespace", "NAME", "where the target is installed there, if it cannot be searched for")
-EXISTING_OPTIONS = (
-    CONTEXT,
-    NAMESPACE,
-    Option("expect-gpus", "N", "the physical GPUs that the whole cluster has, however they are shared or split"),
-    Option("expect-nodes", "N", "the GPU nodes that the cluster has"),
-    Option("allow-disruptive", "", "allow faults on an existing cluster", "switch"),
-    Option("node", "NAME", "a node that may be disturbed", "many"),
-    Option("allow-cluster-wide", "", "also allow faults that reach beyond those nodes", "switch"),
-    Option("dry-run", "", "list the changes that the faults would make, and make none", "switch"),
-)
-OUT = Option("out", "DIR", f"where the reports go (default: {DEFAULT_OUT})")
-GATE_OPTIONS = (
-    Option("strict", "", "let advisory results decide the exit status too", "switch"),
-    Option("baseline", "FILE", "the results.json of an earlier run; only new failures fail"),
-    Option("waivers", "NAME_OR_FILE", "failures that are accepted until a date", "many"),
-)
-RUN_OPTIONS = (
-    Option("profile", "NAME", "only the scenarios of a profile, or of several: core,dra"),
-    Option("workers", "N", "clusters at once (default: 1)"),
-    Option("shard", "I/N", "run only this part of the scenarios; `report` merges the parts"),
-    Option("repeat", "N", "run everything that often, and report the flake rate"),
-    Option("shuffle", "SEED", "run in an order that this text decides"),
-    Option("bundle", "FILE", "also write the evidence as one archive, for `verify`"),
-    *GATE_OPTIONS,
-    OUT,
-)
-SCENARIOS = Option(
-    "scenarios", "ID_OR_FILE", "ids, globs, upstream issue numbers, plans or experiments (default: all)", "many"
-)
-CONFIG = Option("config", "FILE", "a YAML file of options; flags win over it")
-LAYERED = (*TARGET_OPTIONS, *CLUSTER_OPTIONS, *EXISTING_OPTIONS, *RUN_OPTIONS, SCENARIOS)
-
-# An option from a later source makes these from earlier ones void, because the two could not stand together.
-_DISPLACES = {
-    "version": ("checkout", "binaries", "dra-checkout"),
-    "chart": ("checkout", "binaries", "dra-checkout", "version"),
-    "checkout": ("chart", "version"),
-    "scenarios": ("profile", "scenarios"),
-    "profile": ("scenarios",),
-    "defect": ("defect",),
-    "node": ("node",),
-}
-_OF_ONE_TARGET = ("version", "chart", "checkout", "binaries", "dra-checkout", "upgrade-from", "image", "defect")
-
-
-def add_options(add: Callable[..., object], options: Iterable[Option], renamed: dict[str, str] | None = None) -> None:
-    for option in options:
-        form: dict[str, Any] = {"choices": option.choices} if option.choices else {"metavar": option.metavar}
-        if option.form != "one":
-            form = {"action": BooleanOptionalAction} if option.form == "switch" else form | {"action": "append"}
-        flags = ["-n"] * (option.name == "workers") + [f"--{(renamed or {}).get(option.name, option.name)}"]
-        add(*flags, dest=destination(option), default=None, help=option.help, **form)
-
-
-def destination(option: Option) -> str:
-    return f"conformance_{option.name.replace('-', '_')}"
-
-
-def layer_of_flags(parsed: Namespace) -> Layer:
-    given = {option.name: getattr(parsed, destination(option), None) for option in LAYERED}
-    for name in (name for name, value in given.items() if value == ""):
-        raise UsageError(f"--{name} is empty; give it a value, or leave it out")
-    return anchored({name: value for name, value in given.items() if value not in (None, [])}, Path.cwd())
-
-
-def is_plan_or_experiment(selector: str) -> bool:
-    return selector.endswith((".yaml", ".yml", ".json"))
-
-
-def anchored(layer: Layer, folder: Path) -> Layer:
-    """Make the paths absolute, so that they mean the same from any folder."""
-
-    def anchor(name: str, text: str) -> str:
-        role, equals, text = text.partition("=") if name == "image" else ("", "", text)
-        try:
-            path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
-            return role + equals + (str(path.resolve()) if _is_path(name, text, path) else text)
-        except (OSError, ValueError) as error:
-            raise UsageError(f"--{name} {text[:100]!r} cannot be a path; correct it") from error
-
-    def each(name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [anchor(name, text) for text in value]
-        return anchor(name, value) if isinstance(value, str) else value
-
-    return {name: each(name, value) for name, value in layer.items()}
-
-
-def _is_path(name: str, text: str, path: Path) -> bool:
-    """Some options take either a path or a name."""
-    match name:
-        case "chart":
-            return path.exists() or is_local(text)
-        case "upgrade-from":
-            return path.exists()
-        case "gpu-profile" | "nvml-mock":
-            return path.is_file()
-        case "waivers":
-            return text not in shipped_waivers()
-        case "image":
-            return is_archive(text)
-        case "scenarios":
-            return is_plan_or_experiment(text) and path.exists()
-    return name in ("checkout", "binaries", "dra-checkout", "values", "out", "baseline", "bundle")
-
-
-def combined(layers: Sequence[Layer]) -> Layer:
-    """Later layers win. Lists grow."""
-    result: Layer = {}
-    for layer in layers:
-        void = {other for name in layer for other in _DISPLACES.get(name, ())}
-        if layer.get("target", result.get("target")) != result.get("target", layer.get("target")):
-            void |= set(_OF_ONE_TARGET)
-        if any(map(_is_operator_image, layer.get("image", []))):
-            void.add("binaries")
-        result = {name: value for name, value in result.items() if name not in void}
-        if "set-string" in result:  # Helm would let it win over any `set`
-            keys = {pair.partition("=")[0] for pair in layer.get("set", [])}
-            result["set-string"] = [pair for pair in result["set-string"] if pair.partition("=")[0] not in keys]
-        if "binaries" in layer and "image" in result:
-            result["image"] = [pair for pair in result["image"] if not _is_operator_image(pair)]
-        result |= {
-            name: result.get(name, []) + value if isinstance(value, list) else value for name, value in layer.items()
-        }
-    return result
-
-
-def _is_operator_image(pair: str) -> bool:
-    return pair.startswith(f"{OPERATOR}=")
-
-
-def pairs(options: Layer, name: str) -> dict[str, str]:
-    split = [text.partition("=") for text in options.get(name, [])]
-    for key, _, value in split:
+    def _pair(self, text: str) -> tuple[str, str]:
+        key, _, value = text.partition("=")
         if not (key and value):
-            metavar = next(option.metavar for option in LAYERED if option.name == name)
-            raise UsageError(f"--{name} {key!r} is no pair; write it as {metavar}")
-    return {key: value for key, _, value in split}
+            raise UsageError(f"--{self.name} {key!r} is no pair; write it as {self.metavar}")
+        return key, value
 
 
-def count(options: Layer, name: str, most: int) -> int:
-    text = options.get(name, "1")
-    if text not in map(str, range(1, most + 1)):
-        raise UsageError(f"{text!r} is not a number of {name}; use 1 to {most}")
-    return int(text)
+def _field(default: Any, option: Option) -> Any:
+    return field(default_factory=lambda: default, metadata={"option": option})
 
 
-def as_flags(options: Layer) -> list[str]:
-    """The flags for the same target on the same kind of cluster."""
-    flags = []
-    for name in (option.name for option in (*TARGET_OPTIONS, *CLUSTER_OPTIONS, *EXISTING_OPTIONS)):
-        given = options.get(name)
-        for value in filter(None, given if isinstance(given, list) else [given]):
-            flags.append(f"--{name}" if value is True else f"--{name}={value}")
-    return flags
+def _text(group: Group, metavar: str, help: str, default: str = "") -> Any:
+    return _field(default, Option("", metavar, help, group=group))
+
+
+def _choice(group: Group, choices: tuple[str, ...], help: str, default: str = "") -> Any:
+    return _field(default, Option("", "", help, choices=choices, group=group))
+
+
+def _count(group: Group, most: int, help: str, default: int | None = None) -> Any:
+    return _field(default, Option("", "N", help, group=group, most=most))
+
+
+def _switch(group: Group, help: str, default: bool | None = False) -> Any:
+    return _field(default, Option("", "", help, "switch", group=group))
+
+
+def _list(group: Group, metavar: str, help: str, form: Form = "many") -> Any:
+    return _field((), Option("", metavar, help, form, group=group))
+
+
+def _mapping(group: Group, metavar: str, help: str) -> Any:
+    return _field({}, Option("", metavar, help, "pairs", group=group, is_mapping=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """To add an option, add a field. If it is a path, name it in `layers._is_path` too."""
+
+    target: str = _choice(
+        "target", ("gpu-operator", "dra-driver", "reference"), "the software under test; there is no default"
+    )
+    version: str = _text(
+        "target", "V", "a published release, such as v26.7.0; with --chart, the version in that repository"
+    )
+    chart: str = _text("target", "REF", "a chart: folder, archive, repository URL, REPOSITORY/NAME or oci://")
+    checkout: str = _text("target", "DIR", "a checkout of the target, for its chart and assets")
+    binaries: str = _text("target", "DIR", "the executables built from it, under their upstream names")
+    dra_checkout: str = _text("target", "DIR", "a checkout of the DRA driver, if --binaries has its executables too")
+    upgrade_from: str = _text("target", "V_OR_REF", "the older release, chart or checkout for chart-upgrade")
+    image: Mapping[str, str] = _mapping(
+        "target", "ROLE=REF", "a real image, or a file from `docker save`, for the operator or an operand"
+    )
+    defect: Sequence[str] = _list("target", "NAME", "switch on a defect of the reference operator")
+    values: Sequence[str] = _list("target", "FILE", "chart values")
+    set: Sequence[str] = _list("target", "KEY=VALUE", "one chart value; wins over --values", "pairs")
+    set_string: Sequence[str] = _list(
+        "target", "KEY=VALUE", "the same, but the value is text even if it looks like a number", "pairs"
+    )
+    deadline: Sequence[str] = _list("target", "NAME=SECONDS", "override one of the waits", "pairs")
+
+    provider: str = _choice(
+        "cluster", ("auto", "embedded", "kind", EXISTING), "where the cluster comes from (default: auto)", "auto"
+    )
+    node_image: str = _text("cluster", "REF", "kind's node image, or `offline` for one assembled from packages")
+    kubernetes: str = _text("cluster", "V", "kind's Kubernetes version, such as 1.34")
+    nodes: int = _count("cluster", MAX_NODES, "GPU nodes (default: 1)", 1)
+    gpu_profile: str = _text(
+        "cluster", "NAME_OR_FILE", "the mock GPUs: a100 (default), gb200, h100, l40s, t4 or a YAML file", "a100"
+    )
+    gpu_backend: str = _choice("cluster", ("own", "nvml-mock"), "whose mock NVML the nodes get (default: own)")
+    nvml_mock: str = _text(
+        "cluster", "REF_OR_FILE", "an image of nvml-mock, or its library, instead of the pinned image"
+    )
+    real_time: bool = _switch("cluster", "leave probe delays and restart back-off as they are")
+    mirror: Mapping[str, str] = _mapping(
+        "cluster", "FROM=TO", "fetch images and charts whose address starts with FROM from TO"
+    )
+
+    context: str = _text("existing", "NAME", "with --provider existing, the context in your kubeconfig")
+    namespace: str = _text("existing", "NAME", "where the target is installed there, if it cannot be searched for")
+    expect_gpus: int | None = _count(
+        "existing", _MAX_EXPECTED, "the physical GPUs that the whole cluster has, however they are shared or split"
+    )
+    expect_nodes: int | None = _count("existing", _MAX_EXPECTED, "the GPU nodes that the cluster has")
+    allow_disruptive: bool = _switch("existing", "allow faults on an existing cluster")
+    node: Sequence[str] = _list("existing", "NAME", "a node that may be disturbed")
+    allow_cluster_wide: bool = _switch("existing", "also allow faults that reach beyond those nodes")
+    dry_run: bool = _switch("existing", "list the changes that the faults would make, and make none")
+
+    profile: str = _text("run", "NAME", "only the scenarios of a profile, or of several: core,dra")
+    workers: int = _count("run", _MAX_WORKERS, "clusters at once (default: 1)", 1)
+    shard: str = _text("run", "I/N", "run only this part of the scenarios; `report` merges the parts")
+    repeat: int | None = _count("run", _MAX_ROUNDS, "run everything that often, and report the flake rate")
+    shuffle: str = _text("run", "SEED", "run in an order that this text decides")
+    bundle: str = _text("run", "FILE", "also write the evidence as one archive, for `verify`")
+    strict: bool | None = _switch("gate", "let advisory results decide the exit status too", None)
+    baseline: str = _text("gate", "FILE", "the results.json of an earlier run; only new failures fail")
+    waivers: Sequence[str] = _list("gate", "NAME_OR_FILE", "failures that are accepted until a date")
+    out: str = _text("run", "DIR", f"where the reports go (default: {_DEFAULT_OUT})", _DEFAULT_OUT)
+    scenarios: Sequence[str] = _list(
+        "positional", "ID_OR_FILE", "ids, globs, upstream issue numbers, plans or experiments (default: all)"
+    )
+
+    given: Layer = field(default_factory=dict, repr=False)  # as the user wrote them, to save or repeat them
+
+    @classmethod
+    def of(cls, layers: Sequence[Layer]) -> "Options":
+        """Later layers win."""
+        given = combined(layers)
+        parsed = {
+            name.replace("-", "_"): option.parse(given[name]) for name, option in OPTIONS.items() if name in given
+        }
+        return cls(**parsed, given=given)
+
+    def given_of(self, options: Iterable[Option]) -> Layer:
+        return {option.name: self.given[option.name] for option in options if option.name in self.given}
+
+
+OPTIONS: dict[str, Option] = {
+    name: replace(declared.metadata["option"], name=name)
+    for declared in fields(Options)
+    if declared.metadata and (name := declared.name.replace("_", "-"))
+}
+
+
+def _in(*groups: Group) -> tuple[Option, ...]:
+    return tuple(option for option in OPTIONS.values() if option.group in groups)
+
+
+TARGET_OPTIONS, CLUSTER_OPTIONS, EXISTING_OPTIONS = _in("target"), _in("cluster"), _in("existing")
+GATE_OPTIONS, RUN_OPTIONS = _in("gate"), _in("run", "gate")

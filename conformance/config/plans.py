@@ -9,6 +9,8 @@ from typing import Any, Literal, cast, get_args
 
 from conformance.clusters.cluster import MAX_NODES
 from conformance.clusters.gpu_profile import MAX_GPUS
+from conformance.clusters.pools import NodePool
+from conformance.config.pool_keys import POOL_KEYS
 from conformance.errors import UsageError
 from conformance.faults.operations import Operation, definition_of
 from conformance.targets.setups import NAMED_SETUPS, Feature, Setup
@@ -18,7 +20,7 @@ from conformance.yaml_files import Document, read_document
 FORMAT = 1
 MAX_STEPS, MAX_WAIT_SECONDS = 200, 600
 Outcome = Literal["ready", "not-ready"]
-_KEYS = ("format", "title", "level", "upstream", "setup", "nodes", "gpus", "values", "steps")
+_KEYS = ("format", "title", "level", "upstream", "setup", "nodes", "gpus", "pools", "values", "steps")
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,38 @@ def _setup(path: Path, document: Document) -> Setup:
         if not isinstance(values := document.get("values") or {}, dict):
             raise UsageError("values must be a mapping of chart values; correct it")
     nodes, gpus = (int(document[key]) if key in document else None for key in ("nodes", "gpus"))
-    return replace(setup, nodes=nodes, gpus=gpus).with_values(values)
+    setup = replace(setup, nodes=nodes, gpus=gpus, pools=_pools(path, document))
+    with _at(path, document, "pools"):
+        if setup.pooled_nodes > (most := nodes + setup.spare_nodes if nodes else MAX_NODES):
+            remedy = "leave out `nodes`" if nodes else "lower a count"
+            raise UsageError(f"the pools have {setup.pooled_nodes} nodes, and there is room for {most}; {remedy}")
+        if setup.pools and not _gpus_by_node(setup):
+            raise UsageError("no node has a GPU; add a pool with GPUs")
+    return setup.with_values(values)
+
+
+def _pools(path: Path, document: Document) -> tuple[NodePool, ...]:
+    with _at(path, document, "pools"):
+        if not isinstance(listed := document.get("pools") or [], list):
+            raise UsageError("pools must be a list; start each pool with a dash")
+    pools = []
+    for number, written in enumerate(listed):
+        with _at(path, document, "pools", number):
+            if not isinstance(written, dict):
+                raise UsageError("a pool is a mapping; write it as `{count: 2, gpus: 4}`")
+        parsed = {}
+        for key, given in written.items():
+            with _at(path, document, "pools", number, key):
+                parsed[key] = POOL_KEYS[_one_of(key, tuple(POOL_KEYS), "key of a pool")](given)
+        pools.append(NodePool(**parsed))
+    return tuple(pools)
+
+
+def _gpus_by_node(setup: Setup) -> list[int]:
+    """For each GPU node. Where the options decide, it is the most that they can ask for."""
+    usual, nodes = setup.gpus or MAX_GPUS, setup.nodes or setup.pooled_nodes or MAX_NODES
+    pooled = [usual if pool.gpus is None else pool.gpus for pool in setup.pools for _ in range(pool.count)]
+    return [gpus for gpus in (pooled + [usual] * nodes)[:nodes] if gpus]
 
 
 def _step(written: object, setup: Setup, earlier: list[Step]) -> Step:
@@ -125,8 +158,8 @@ def _require_fit(operation: Operation, setup: Setup) -> None:
     absent = {feature.kind.name for feature in Feature if feature not in setup.features}
     for kind in absent & {operation.parameters.get("kind"), operation.definition.fault.resource_kind}:
         raise UsageError(f"{operation.name} needs a {kind}, which this setup lacks; choose another setup")
-    for key, count in (("node", setup.nodes), ("gpu", setup.gpus)):
-        if count and (operation.parameters.get(key) or 0) not in range(count):
+    for key, count in (("node", len(_gpus_by_node(setup))), ("gpu", min(_gpus_by_node(setup)))):
+        if (operation.parameters.get(key) or 0) not in range(count):
             raise UsageError(f"there is no {key} {operation.parameters[key]}; count from 0, or raise `{key}s`")
 
 
@@ -140,6 +173,7 @@ def _one_of(given: object, choices: tuple[str, ...], what: str) -> str:
 
 @contextmanager
 def _at(path: Path, document: Document, *place: object) -> Iterator[None]:
+    """Add the file and the line to a complaint."""
     try:
         yield
     except UsageError as error:

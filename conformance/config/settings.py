@@ -12,24 +12,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from conformance.clusters.cluster import MAX_NODES
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.config.config_file import read_config
-from conformance.config.options import (
-    CLUSTER_OPTIONS,
-    CONFIG,
-    DEFAULT_OUT,
-    EXISTING,
-    EXISTING_OPTIONS,
-    TARGET_OPTIONS,
-    Layer,
-    as_flags,
-    combined,
-    count,
-    destination,
-    layer_of_flags,
-    pairs,
-)
+from conformance.config.flags import CONFIG, as_flags, destination, layer_of_flags
+from conformance.config.layers import Layer
+from conformance.config.options import CLUSTER_OPTIONS, EXISTING, EXISTING_OPTIONS, TARGET_OPTIONS, Options
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import cached
 from conformance.redaction import Redactor
@@ -49,40 +36,34 @@ def layers_of(parsed: Namespace) -> list[Layer]:
 @dataclass(frozen=True)
 class Settings:
     layers: Sequence[Layer]
-    options: Layer
+    options: Options
     source: TargetSource
     gpu_profile: GpuProfile
-    nodes: int
     out: Path
     redactor: Redactor
 
     @classmethod
     def of(cls, layers: Sequence[Layer]) -> "Settings":
-        options = combined(layers)
+        options = Options.of(layers)
         _refuse_misplaced(options)
         redactor = Redactor(_marker_key())
         values = reduce(merged, [_values_of(layer, redactor) for layer in layers])
         source = TargetSource(
-            name=options.get("target", ""),
-            **{name: options.get(name, "") for name in ("checkout", "binaries", "chart", "version")},
-            dra_checkout=options.get("dra-checkout", ""),
-            upgrade_from=options.get("upgrade-from", ""),
-            images=pairs(options, "image"),
-            mirrors=pairs(options, "mirror"),
-            defects=options.get("defect", []),
+            name=options.target,
+            checkout=options.checkout,
+            binaries=options.binaries,
+            chart=options.chart,
+            version=options.version,
+            dra_checkout=options.dra_checkout,
+            upgrade_from=options.upgrade_from,
+            images=dict(options.image),
+            mirrors=dict(options.mirror),
+            defects=list(options.defect),
             values=values,
-            is_installed=options.get("provider") == EXISTING,
+            is_installed=options.provider == EXISTING,
         )
-        Deadlines.parse(options.get("deadline", []))  # refuses mistakes before anything is fetched
-        return cls(
-            layers,
-            options,
-            source,
-            GpuProfile.load(options.get("gpu-profile", "a100")),
-            count(options, "nodes", MAX_NODES),
-            Path(options.get("out", DEFAULT_OUT)).resolve(),
-            redactor,
-        )
+        Deadlines.parse(options.deadline)  # refuses mistakes before anything is fetched
+        return cls(layers, options, source, GpuProfile.load(options.gpu_profile), Path(options.out).resolve(), redactor)
 
     def command_for(self, selector: str) -> str:
         return self.command_line(["run", selector, *as_flags(self.options)])
@@ -126,13 +107,13 @@ def _marker_key() -> bytes:
     return (cached("marker-key", [str(os.geteuid())], generate) / "key").read_bytes()
 
 
-def _refuse_misplaced(options: Layer) -> None:
-    if options.get("provider") != EXISTING:
-        for name in (each.name for each in EXISTING_OPTIONS if options.get(each.name)):
+def _refuse_misplaced(options: Options) -> None:
+    if options.provider != EXISTING:
+        for name in (name for name, value in options.given_of(EXISTING_OPTIONS).items() if value):
             raise UsageError(f"--{name} is for a cluster that is there already; add --provider existing")
         return
-    for name in (each.name for each in (*TARGET_OPTIONS, *CLUSTER_OPTIONS) if options.get(each.name)):
-        if name not in ("provider", "deadline", "real-time"):
+    for name, value in options.given_of((*TARGET_OPTIONS, *CLUSTER_OPTIONS)).items():
+        if value and name not in ("provider", "deadline", "real-time"):
             raise UsageError(f"--provider existing judges what is installed; leave out --{name}")
-    if options.get("workers", "1") != "1":
+    if options.workers != 1:
         raise UsageError("--provider existing has one cluster; leave out -n")

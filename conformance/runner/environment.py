@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from conformance.clusters.capabilities import Capability
+from conformance.config.options import OPTIONS
 from conformance.config.settings import Settings
 from conformance.redaction import Redactor
 from conformance.reporting.merging import VALUES_DIGEST
@@ -37,7 +38,7 @@ class Environment(ABC):
 
     @property
     def deadlines(self) -> Deadlines:
-        return Deadlines.parse(self.settings.options.get("deadline", []), self.real_time)
+        return Deadlines.parse(self.settings.options.deadline, self.real_time)
 
     @property
     def installed(self) -> Setup | None:
@@ -81,20 +82,20 @@ def describe_run(settings: Settings, environment: Environment | None) -> tuple[F
     target, conditions = environment.details() if environment else ({}, {})
     target = {"name": settings.source.name, "self_check": settings.source.is_self_check, **target}
     conditions = {"suite_version": version("gpu-conformance"), "cores": os.cpu_count(), **conditions}
-    conditions |= {"rounds": int(settings.options["repeat"])} if "repeat" in settings.options else {}
+    conditions |= {"rounds": settings.options.repeat} if settings.options.repeat else {}
     if environment is None:
         return target, conditions
     usual = asdict(Deadlines.parse([], environment.real_time))
     conditions["deadlines"] = {
         name: limit for name, limit in asdict(environment.deadlines).items() if limit != usual[name]
     }
-    if expected := {name: text for name, text in settings.options.items() if name.startswith("expect-")}:
+    if expected := settings.options.given_of((OPTIONS["expect-gpus"], OPTIONS["expect-nodes"])):
         conditions["expected"] = expected
     if settings.source.is_installed:
         target["running_images"] = environment.provenance()["images"]
     # These facts hold no value of the user's, but an address may have a password.
     target = Redactor().data(target) | {"values": environment.masked_values()}
-    if "shard" in settings.options:
+    if settings.options.shard:
         target[VALUES_DIGEST] = _slow_digest(environment.provenance()["values"])
     return target, conditions
 

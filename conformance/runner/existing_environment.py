@@ -1,7 +1,6 @@
 """A run on a cluster that is somebody's."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.existing import RECORDS_NAMESPACE, Access, ExistingCluster, Expectations
 from conformance.clusters.lock import locked
-from conformance.config.options import Layer
+from conformance.config.options import Options
 from conformance.config.settings import Settings
 from conformance.errors import UsageError
 from conformance.faults.undo import records_in
@@ -20,8 +19,6 @@ from conformance.runner.cases import Case
 from conformance.runner.environment import Environment, Facts
 from conformance.targets.setups import Setup
 from conformance.targets.sources.discovery import Found, discover
-
-_MOST_EXPECTED = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,26 +58,20 @@ class ExistingEnvironment(Environment):
         return self.found.facts | {"inventory": {"kubernetes": self.kubernetes, **self.found.facts["inventory"]}}
 
 
-def access_of(options: Layer) -> Access:
-    if "context" not in options:
+def access_of(options: Options) -> Access:
+    if not options.context:
         raise UsageError("--provider existing needs --context NAME; `kubectl config get-contexts` lists them")
     return Access(
-        options["context"],
-        is_disruptive=options.get("allow-disruptive", False),
-        nodes=tuple(name.strip() for each in options.get("node", []) for name in each.split(",")),
-        is_cluster_wide=options.get("allow-cluster-wide", False),
-        is_dry_run=options.get("dry-run", False),
+        options.context,
+        is_disruptive=options.allow_disruptive,
+        nodes=tuple(name.strip() for names in options.node for name in names.split(",")),
+        is_cluster_wide=options.allow_cluster_wide,
+        is_dry_run=options.dry_run,
     )
 
 
-def _expectations(options: Layer) -> Expectations:
-    def number(name: str) -> int:
-        text = options.get(name)
-        if text is not None and not (re.fullmatch(r"[0-9]{1,8}", text) and 0 < int(text) <= _MOST_EXPECTED):
-            raise UsageError(f"--{name} {text[:40]!r} is no count; give a whole number from 1 to {_MOST_EXPECTED}")
-        return int(text or 0)
-
-    gpus, nodes = number("expect-gpus"), number("expect-nodes")
+def _expectations(options: Options) -> Expectations:
+    gpus, nodes = options.expect_gpus or 0, options.expect_nodes or 0
     if 0 < gpus < nodes:
         raise UsageError(f"--expect-gpus {gpus} is too few for {nodes} GPU nodes; give the total of the whole cluster")
     return Expectations(gpus, nodes)
@@ -93,12 +84,12 @@ def adopt(settings: Settings) -> Iterator[ExistingEnvironment]:
         raise UsageError("faults need the nodes that may be disturbed; add --node NAME")
     api = access.api()
     with refusals_explained():
-        found = discover(api, settings.options.get("namespace", ""))
+        found = discover(api, settings.options.namespace)
         kubernetes = json.loads(api.text("/version"))["gitVersion"].removeprefix("v")
     for node in set(access.nodes) - set(found.gpu_nodes):
         raise UsageError(f"--node {node!r} is no GPU node; use one of {', '.join(found.gpu_nodes[:10]) or 'them'}")
     settings.redactor.learn(found.facts["values"])
-    if access.is_disruptive or access.is_dry_run or "deployment" in settings.options.get("profile", ""):
+    if access.is_disruptive or access.is_dry_run or "deployment" in settings.options.profile:
         expected = replace(expected, drained=frozenset(access.nodes) & found.cordoned)
     for node, reason in found.left_out.items():
         announce(f"{node} is not judged, because {reason}")

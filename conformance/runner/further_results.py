@@ -19,7 +19,7 @@ def result_of_part(case: Result, name: str, seen: str) -> Result:
 def judge_invariants(timeline: Sequence[Entry], case: Result) -> list[Result]:
     """What an advisory scenario provokes is advisory too."""
     history, results = History(timeline), []
-    for invariant in (each for each in INVARIANTS if each.is_usual or each.applies(history)):
+    for invariant in (rule for rule in INVARIANTS if rule.is_usual or rule.applies(history)):
         name = f"{INVARIANT}/{invariant.name}"
         usual = Result(name, "required", "passed", claim=invariant.claim, self_check=case.self_check)
         offences = invariant.offences(history)

@@ -4,14 +4,15 @@ import fcntl
 import json
 import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.clusters.pools import NodePool
 from conformance.clusters.providers import Handle, is_alive, release
-from conformance.config.options import Layer
+from conformance.config.layers import Layer
 from conformance.errors import UsageError
 from conformance.programs.cache import state_root
 from conformance.targets.setups import Feature, Setup
@@ -61,6 +62,8 @@ class Kept:
             profile = saved["shape"]["gpu_profile"]
             shape = saved["shape"] | {"gpu_profile": GpuProfile(Path(profile["source"]), profile["content"])}
             setup = saved["setup"] | {"features": tuple(Feature[name] for name in saved["setup"]["features"])}
+            for part in (shape, setup):
+                part["pools"] = tuple(map(_pool, part.get("pools", ())))
             baseline = saved["baseline"] and Baseline(saved["baseline"]["wishes"], saved["baseline"]["templates"])
             saved["fingerprint_without_operator"] = saved.pop("surroundings")
             return cls(**saved | {"shape": ClusterShape(**shape), "setup": Setup(**setup), "baseline": baseline})
@@ -103,6 +106,10 @@ def require_vacancy() -> None:
             raise UsageError("a cluster is already kept; use `run --reuse`, or remove it with `gpu-conformance down`")
         release(kept.handle)
         _record().unlink()
+
+
+def _pool(saved: dict[str, Any]) -> NodePool:
+    return replace(NodePool(**saved), labels=tuple(saved["labels"]), taints=tuple(saved["taints"]))
 
 
 def _record() -> Path:

@@ -12,7 +12,7 @@ from conformance.clusters.capabilities import FIRST_WITH_DRA, Capability, of_own
 from conformance.clusters.cluster import ClusterShape, Provider, minor_version
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
-from conformance.config.options import EXISTING, Layer, pairs
+from conformance.config.options import EXISTING, Options
 from conformance.config.settings import Settings
 from conformance.errors import Inconclusive, MissingCapability, NotApplicable, UsageError
 from conformance.images.nvml_mock import MOST_GPUS, PINNED_IMAGE, nvml_mock_library
@@ -39,7 +39,7 @@ class OwnEnvironment(Environment):
 
     @property
     def real_time(self) -> bool:
-        return self.settings.options.get("real-time", False) or not policy_api(self.provider.kubernetes)
+        return self.settings.options.real_time or not policy_api(self.provider.kubernetes)
 
     @property
     def installed(self) -> Setup | None:
@@ -64,6 +64,8 @@ class OwnEnvironment(Environment):
 
     def require_runnable(self, setup: Setup, program: str = "") -> None:
         require([Capability.DRA_API] * setup.uses_dra, self.capabilities)
+        if self.nvml_mock and any((pool.gpus or 0) > MOST_GPUS for pool in setup.pools):
+            raise MissingCapability(f"nvml-mock has at most {MOST_GPUS} GPUs on a node; leave out --gpu-backend.")
         if reason := self._missing_program(setup, program):
             raise MissingCapability(reason)
         if reason := what_is_not_mocked(self.target, self.resolved(setup)):
@@ -85,11 +87,11 @@ class OwnEnvironment(Environment):
         gpus = {
             "gpus": f"mock ({settings.gpu_profile.source.stem})",
             "gpu_profile_digest": digest_of(json.dumps(settings.gpu_profile.content, default=str).encode()),
-            "gpu_backend": settings.options.get("gpu-backend", "own"),
+            "gpu_backend": settings.options.gpu_backend or "own",
             **({"nvml_mock_digest": digest_of(Path(self.nvml_mock))} if self.nvml_mock else {}),
         }
         cluster = {"provider": provider.name, "kubernetes": provider.kubernetes, "real_time": self.real_time}
-        machines = {"nodes": settings.nodes, "architecture": provider.architecture.oci, **provider.details}
+        machines = {"nodes": settings.options.nodes, "architecture": provider.architecture.oci, **provider.details}
         overridden_values = self.overridden_values(case.setup for case in self.selected or ())
         return target | {"overridden_values": overridden_values}, {**gpus, **cluster, **machines}
 
@@ -104,14 +106,18 @@ class OwnEnvironment(Environment):
             "images": {role: image.id for role, image in target.images.items()},
             "executables": target.details.get("executables", {}),
             "values": source.values,
-            "inventory": {"kubernetes": self.provider.kubernetes, "gpu_nodes": self.settings.nodes, "gpus": gpus},
+            "inventory": {
+                "kubernetes": self.provider.kubernetes,
+                "gpu_nodes": self.settings.options.nodes,
+                "gpus": gpus,
+            },
         }
 
     def resolved(self, setup: Setup) -> Setup:
         return replace(
             setup.on(self.target.is_dra_chart),
             gpus=setup.gpus or self.settings.gpu_profile.gpu_count,
-            nodes=setup.nodes or self.settings.nodes,
+            nodes=setup.nodes or setup.pooled_nodes or self.settings.options.nodes,
         )
 
     def shape(self, setup: Setup) -> ClusterShape:
@@ -123,6 +129,7 @@ class OwnEnvironment(Environment):
             has_optional_dra_apis=not setup.has_operator or setup.variant == "health-checks",
             nvml_mock=self.nvml_mock,
             spare_nodes=setup.spare_nodes,
+            pools=setup.pools,
         )
 
     def missing_features(self, setup: Setup) -> str:
@@ -136,7 +143,7 @@ class OwnEnvironment(Environment):
         return f"The older chart has no {missing}." if (missing := older.lacks(setup)) else ""
 
     def missing_fields(self, case: Case) -> str:
-        kinds = [each.kind.name for each in self.resolved(case.setup).features if case.needs_schemas]
+        kinds = [feature.kind.name for feature in self.resolved(case.setup).features if case.needs_schemas]
         if bare := [kind for kind in kinds if "properties" not in self.target.schemas[kind]]:
             return f"The target's CRD of {bare[0]} describes no fields."
         missing = [".".join(field) for field in case.fields if not self.target.knows(field)]
@@ -153,12 +160,11 @@ class OwnEnvironment(Environment):
         return ""
 
 
-def provider_for(options: Layer, kept: Handle | None = None) -> Provider:
-    name = kept["provider"] if kept else options.get("provider", "auto")
+def provider_for(options: Options, kept: Handle | None = None) -> Provider:
+    name = kept["provider"] if kept else options.provider
     if name == EXISTING:
         raise UsageError("this command starts a cluster; leave out --provider existing")
-    image, kubernetes = options.get("node-image", ""), options.get("kubernetes", "")
-    return choose_provider(name, image, kubernetes, pairs(options, "mirror"), kept)
+    return choose_provider(name, options.node_image, options.kubernetes, dict(options.mirror), kept)
 
 
 @contextmanager
@@ -189,15 +195,13 @@ def prepare(
 
 def _nvml_mock(settings: Settings, provider: Provider) -> str:
     options = settings.options
-    if options.get("gpu-backend") != "nvml-mock":
-        if "nvml-mock" in options and "gpu-backend" not in options:
+    if options.gpu_backend != "nvml-mock":
+        if options.nvml_mock and not options.gpu_backend:
             raise UsageError("--nvml-mock has no effect alone; add --gpu-backend nvml-mock")
         return ""
     if settings.gpu_profile.gpu_count > MOST_GPUS:
         raise UsageError(f"nvml-mock has at most {MOST_GPUS} GPUs; lower system.num_devices in the GPU profile")
-    return str(
-        nvml_mock_library(options.get("nvml-mock", PINNED_IMAGE), pairs(options, "mirror"), provider.architecture)
-    )
+    return str(nvml_mock_library(options.nvml_mock or PINNED_IMAGE, dict(options.mirror), provider.architecture))
 
 
 def _usual_setups(settings: Settings) -> list[Setup]:

@@ -20,7 +20,7 @@ from conformance.runner.own_environment import OwnEnvironment
 from conformance.runner.recorded_cluster import UNSAVED, RecordedCluster
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.swap import swap_operator
-from conformance.targets.nvidia.nodes import nodes_report
+from conformance.targets.nvidia.nodes import nodes_have_their_gpus
 from conformance.targets.nvidia.upgrades import upgrades_are_done
 from conformance.targets.setups import Setup
 from conformance.targets.target import OPERATOR
@@ -127,7 +127,9 @@ class OwnTestbed:
     def _remember_baseline(self, recorded: RecordedCluster, operator: Installation) -> None:
         with suppress(Inconclusive):
             state = operator.timeline.state
-            if recorded.setup.gets_ready and all(each.is_ready.look(state).holds for each in operator.resources):
+            if recorded.setup.gets_ready and all(
+                resource.is_ready.look(state).holds for resource in operator.resources
+            ):
                 recorded.baseline = Baseline(operator.inputs(state), operator.templates(state))
         if self._is_kept:
             self.keep()
@@ -167,7 +169,7 @@ class OwnTestbed:
         if operator.inputs(operator.timeline.state) != baseline.inputs:
             return "a resource's spec or a Secret of the target was edited"
         healthy = operator.is_working & upgrades_are_done(recorded.cluster)
-        healthy &= nodes_report(recorded.cluster, "", loaded=True, gpus=recorded.setup.gpus)
+        healthy &= nodes_have_their_gpus(recorded.cluster)
         if kept and kept.operator_image != target.operator_image:
             old, new = (image.removeprefix("sha256:")[:12] for image in (kept.operator_image, target.operator_image))
             self._consent.say(f"swapping the kept cluster's operator image {old} for {new}")

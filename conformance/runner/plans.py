@@ -43,7 +43,7 @@ def judge_plan(operator: Installation, plan: Plan) -> None:
             in_force.heal()
         raise
     in_force.heal()
-    converges(operator, offering_gpus=not any(each.definition.fault.may_cost_gpus for each in plan.operations))
+    converges(operator, offering_gpus=not any(step.definition.fault.may_cost_gpus for step in plan.operations))
     timeline.eventually(equals(fresh, "the cluster equals the fresh install"), timeline.deadlines.status)
 
 

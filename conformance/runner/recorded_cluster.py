@@ -107,9 +107,9 @@ class RecordedCluster:
                 self.requests.collect(since)
                 for node in [*self.cluster.nodes, *self.cluster.spare_nodes] if self.cluster.is_own else ():
                     journal = module_journal(self.cluster, node)
-                    earlier = [each | {"at": since} for each in journal if each["at"] < since]
-                    for each in earlier[-1:] + journal[len(earlier) :]:
-                        self.recorder.add("observation", name=module_of(node), at=each.pop("at"), value=each)
+                    earlier = [entry | {"at": since} for entry in journal if entry["at"] < since]
+                    for entry in earlier[-1:] + journal[len(earlier) :]:
+                        self.recorder.add("observation", name=module_of(node), at=entry.pop("at"), value=entry)
                 self.recorder.catch_up()
                 self.end_lap(timeline)
                 for reason in self.panics.unread(may_break_off=self.cluster.is_own):

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any, Literal
 
 from conformance.clusters import cluster
+from conformance.clusters.pools import NodePool
 from conformance.kube.api import Kind
 from conformance.yaml_files import merged
 
@@ -45,7 +46,7 @@ class Setup:
     features: tuple[Feature, ...]
     hostengine: bool = False
     gpus: int | None = None  # per node; by default as in the GPU profile
-    nodes: int | None = None  # with GPUs; by default as in --nodes
+    nodes: int | None = None  # by default those of the pools, or else as in --nodes
     names_secret: bool = False  # the driver's secretEnv is DRIVER_SECRET from the start
     has_secret: bool = False
     fits_dra_chart: bool = False  # there it is installed without the features
@@ -56,6 +57,11 @@ class Setup:
     label: str = ""  # KEY=VALUE, likewise
     host_driver: bool = False  # the nodes bring their own, and the operator's is off
     lean: bool = False  # without the exporter and feature discovery, for the sake of speed
+    pools: tuple[NodePool, ...] = ()  # they describe the first nodes, and then the spare ones
+
+    @property
+    def pooled_nodes(self) -> int:
+        return sum(pool.count for pool in self.pools)
 
     def with_values(self, values: dict[str, Any]) -> "Setup":
         return replace(self, values=json.dumps(merged(json.loads(self.values), values), sort_keys=True))

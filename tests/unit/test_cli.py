@@ -53,7 +53,7 @@ def assert_refused(arguments, remedy, capsys):
         ([*REFERENCE, "--values", "broken.yaml"], "line 2: invalid YAML"),
         ([*REFERENCE, "--values", "absent.yaml"], "check the path"),
         ([*REFERENCE, "--gpu-profile", "broken.yaml"], "invalid YAML"),
-        ([*REFERENCE, "-n", "0"], "number of workers"),
+        ([*REFERENCE, "-n", "0"], "1 to 64"),
         ([*REFERENCE, "--image", "oprator=a"], "use one of operator, driver"),
         ([*REFERENCE, "--mirror", "a"], "FROM=TO"),
         ([*REFERENCE, "--config", "broken.yaml"], "line 2"),

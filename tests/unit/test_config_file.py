@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.config.config_file import read_config, schema
-from conformance.config.options import LAYERED, combined
+from conformance.config.layers import combined
+from conformance.config.options import OPTIONS, Options
 from conformance.config.settings import Settings
 from conformance.errors import UsageError
 from conformance.timeline.deadlines import Deadlines
@@ -89,8 +90,15 @@ def test_flags_win(read, tmp_path):
     flags = {"real-time": False, "values": [str(tmp_path / "flag.yaml")], "deadline": ["retry=3"]}
     settings = Settings.of([config, flags])
     assert settings.source.values == {"a": "flag", "b": "file"}
-    assert settings.options["real-time"] is False
-    assert Deadlines.parse(settings.options["deadline"]) == Deadlines(retry=3, gate=2)
+    assert settings.options.real_time is False
+    assert Deadlines.parse(settings.options.deadline) == Deadlines(retry=3, gate=2)
+
+
+def test_the_layers_become_typed_fields(read):
+    options = Options.of([read(TEXT), {"mirror": ["a=b", "a=c"], "expect-gpus": "8"}])
+    assert (options.workers, options.expect_gpus, options.real_time) == (2, 8, True)
+    assert (options.scenarios, options.mirror) == (("3208",), {"a": "c"})
+    assert (options.nodes, options.repeat, options.provider) == (1, None, "auto")
 
 
 def test_a_flag_displaces_what_it_cannot_stand_beside():
@@ -107,7 +115,7 @@ def test_the_schema_is_a_valid_one():
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.text(max_size=6)
-keys = st.sampled_from([option.name for option in LAYERED]) | scalars
+keys = st.sampled_from(list(OPTIONS)) | scalars
 
 
 @given(st.dictionaries(keys, scalars | st.lists(scalars) | st.dictionaries(scalars, scalars), max_size=2))

@@ -12,6 +12,7 @@ import pytest
 
 from conformance.cli.catalog import select, shard_of
 from conformance.cli.results import gate_of
+from conformance.config.options import Options
 from conformance.errors import UsageError
 from conformance.programs.conda import conda_environment
 from conformance.reporting.comparison import Comparison
@@ -117,7 +118,7 @@ def test_a_wrong_waiver_is_refused(tmp_path, old, new, complaint):
 
 
 def test_the_shipped_waivers_name_real_scenarios():
-    gate = gate_of({"waivers": list(shipped_waivers())})
+    gate = gate_of(Options(waivers=list(shipped_waivers())))
     assert gate.waivers and not gate.applied(run_of(), TODAY).notes
 
 

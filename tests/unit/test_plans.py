@@ -9,6 +9,7 @@ import pytest
 
 from conformance import faults
 from conformance.chaos import actions
+from conformance.clusters.pools import NodePool
 from conformance.config.plans import Expect, Heal, Wait, read_plan
 from conformance.errors import UsageError
 from conformance.faults.operations import Operation, definitions
@@ -69,6 +70,15 @@ def test_a_plan_reads_the_same_however_it_was_saved(read, text, encoding):
         ("setup:", "setpu:", 1, "did you mean setup"),
         ("nvidia-driver", "nvidia-drivr", 1, "did you mean nvidia-driver"),
         ("gpus: 2", "gpus: many", 2, "a number from 1 to"),
+        ("gpus: 2", "pools: {count: 2}", 2, "with a dash"),
+        ("gpus: 2", "pools:\n- count: 1\n  sytem: rhel", 4, "did you mean system"),
+        ("gpus: 2", "pools:\n- {}\n- count: 0", 4, "from 1 to 16"),
+        ("gpus: 2", "pools:\n- taints: [dedicated]", 3, "research:NoSchedule"),
+        ("gpus: 2", "pools:\n- labels: {a b: c}", 3, "team: research"),
+        ("gpus: 2", "pools:\n- kernel: 6.8+", 3, "value of a label"),
+        ("gpus: 2", "pools: [{gpus: 0}]", 2, "add a pool with GPUs"),
+        ("gpus: 2", "nodes: 1\npools: [{count: 2}]", 3, "leave out `nodes`"),
+        ("gpus: 2", "pools: [{gpus: 2}, {gpus: 1}]", 4, "count from 0"),
         ("gpus: 2", "format: 2", 2, "upgrade gpu-conformance"),
         ("- lose-gpu:", "- loose-gpu:", 4, "did you mean lose-gpu"),
         ("{gpu: 1}", "{gpus: 1}", 4, "did you mean gpu"),
@@ -86,6 +96,14 @@ def test_a_plan_reads_the_same_however_it_was_saved(read, text, encoding):
 def test_a_wrong_plan_gets_its_line_and_the_remedy(read, right, wrong, line, remedy):
     with pytest.raises(UsageError, match=rf"plan\.yaml\D+{line}: .*{remedy}"):
         read(PLAN.replace(right, wrong, 1))
+
+
+def test_a_plan_has_node_pools(read):
+    pool = "{count: 2, version: 24.10, labels: {spot: true}, taints: ['a=b:NoSchedule']}"
+    assert read(f"pools: [{pool}, {{gpus: 0}}]\n{PLAN}").setup.pools == (
+        NodePool(2, version="24.10", labels=("spot=true",), taints=("a=b:NoSchedule",)),
+        NodePool(gpus=0),
+    )
 
 
 def test_a_damaged_plan_is_read_or_refused_and_never_crashes(read):

@@ -6,9 +6,11 @@ import json
 import re
 import shutil
 import tarfile
+from dataclasses import replace
 
 import pytest
 
+from conformance.clusters.pools import NodePool
 from conformance.config.config_file import read_config
 from conformance.faults.undo import recover
 from conformance.kube.api import SECRET
@@ -64,6 +66,17 @@ def test_the_record_of_a_kept_cluster_is_saved_as_it_was_read(tmp_path, monkeypa
     Kept.load().save(tmp_path / "kubeconfig")
     with open(record) as saved:
         assert _includes(json.load(saved), json.loads((RELEASED / "cluster.json").read_text()))
+
+
+def test_node_pools_survive_in_that_record(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPU_CONFORMANCE_STATE", str(tmp_path))
+    reserve()
+    shutil.copy(RELEASED / "cluster.json", tmp_path / "kept")
+    (tmp_path / "kubeconfig").touch()
+    kept, pools = Kept.load(), (NodePool(labels=("a=b",), taints=("c:NoSchedule",)),)
+    kept = replace(kept, shape=replace(kept.shape, pools=pools), setup=replace(kept.setup, pools=pools))
+    kept.save(tmp_path / "kubeconfig")
+    assert Kept.load() == kept
 
 
 def _includes(now, then):

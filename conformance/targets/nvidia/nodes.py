@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
-from conformance.clusters.gpu_node import control_kernel, control_machine
+from conformance.clusters.gpu_node import control_kernel, control_machine, gpus_of
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import NODE, Object
 from conformance.kube.objects import labels_of
@@ -59,19 +59,26 @@ def offer_images_as(cluster: Cluster, renamed: Callable[[str], str]) -> None:
 
 
 def nodes_report(cluster: Cluster, expected: str, **facts: object) -> Check:
-    return _on_every_node(cluster, expected, lambda report: facts.items() <= report.items())
+    return _on_every_node(cluster, expected, lambda _, report: facts.items() <= report.items())
+
+
+def nodes_have_their_gpus(cluster: Cluster) -> Check:
+    expected = "the module is loaded, and every GPU is on the bus"
+    return _on_every_node(
+        cluster, expected, lambda node, report: report["loaded"] and report["gpus"] == gpus_of(cluster, node)
+    )
 
 
 def nodes_have_fault(cluster: Cluster, name: str) -> Check:
     expected = "the loaded module shows the fault"
-    return _on_every_node(cluster, expected, lambda report: report["loaded"] and name in report["faults"])
+    return _on_every_node(cluster, expected, lambda _, report: report["loaded"] and name in report["faults"])
 
 
-def _on_every_node(cluster: Cluster, expected: str, holds: Callable[[dict[str, Any]], bool]) -> Check:
+def _on_every_node(cluster: Cluster, expected: str, holds: Callable[[str, dict[str, Any]], bool]) -> Check:
     source = Source("nodes", lambda _: {node: control_kernel(cluster, node, "status") for node in cluster.nodes})
 
     def look(state: State) -> Finding:
         reports = state.observations[source.name]
-        return Finding(all(map(holds, reports.values())), str(reports))
+        return Finding(all(holds(node, report) for node, report in reports.items()), str(reports))
 
     return Check(expected, look, (source,))
