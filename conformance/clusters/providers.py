@@ -14,6 +14,7 @@ from conformance.clusters.embedded.provider import EmbeddedCluster, EmbeddedProv
 from conformance.clusters.kind.docker import claims_folder, engine_info, remove_claim
 from conformance.clusters.kind.provider import KindCluster, KindProvider
 from conformance.clusters.lifeline import Lifeline
+from conformance.clusters.simulated.provider import SimulatedCluster, SimulatedProvider, check_simulation
 from conformance.errors import UsageError
 
 Handle = dict[str, Any]
@@ -30,6 +31,9 @@ def choose_provider(
         return KindProvider(node_image, kubernetes.removeprefix("v"), mirrors, kept)
     if node_image or kubernetes:
         raise UsageError("--node-image and --kubernetes apply only to kind; use --provider kind")
+    if name == SimulatedProvider.name:
+        check_simulation()
+        return SimulatedProvider()
     check_host()
     return EmbeddedProvider()
 
@@ -48,6 +52,8 @@ def _automatic_choice() -> str:
 
 
 def attach(shape: ClusterShape, handle: Handle) -> Cluster:
+    if handle["provider"] == SimulatedProvider.name:
+        return SimulatedCluster.attach(shape, handle)
     return (KindCluster if handle["provider"] == KindProvider.name else EmbeddedCluster).attach(shape, handle)
 
 

@@ -104,6 +104,10 @@ class Api:
             if error.status != 404:
                 raise
 
+    def post(self, path: str, body: Object, seconds: float = _TIMEOUT_SECONDS) -> Object:
+        answer: Object = json.loads(self._request("POST", path, body, timeout=seconds).data)
+        return answer
+
     def text(self, path: str) -> str:
         timeout = self._relay_timeout if "/pods/" in path else _TIMEOUT_SECONDS
         return self._request("GET", path, timeout=timeout).data.decode(errors="replace")

@@ -35,8 +35,11 @@ class Authority:
 
     def kubeconfig(self, server: str, user: str, group: str) -> bytes:
         certificate, marker, key = self.issue(user, group).partition(b"-----BEGIN EC")
-        cluster = {"server": server, "certificate-authority-data": _encoded(self.certificate)}
         identity = {"client-certificate-data": _encoded(certificate), "client-key-data": _encoded(marker + key)}
+        return self.kubeconfig_with(server, user, identity)
+
+    def kubeconfig_with(self, server: str, user: str, identity: dict[str, str]) -> bytes:
+        cluster = {"server": server, "certificate-authority-data": _encoded(self.certificate)}
         config = {
             "apiVersion": "v1",
             "kind": "Config",

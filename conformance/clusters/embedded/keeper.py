@@ -32,7 +32,7 @@ def main() -> None:
             return
         keeper = os.pidfd_open(os.getpid())
         linux.unshare(linux.NEW_PIDS)
-        init = _fork(lambda: run_control_plane(folder, listener, claimed, keeper))
+        init = fork(lambda: run_control_plane(folder, listener, claimed, keeper))
         cleanup.callback(os.waitpid, init, 0)
         for cgroup in claimed.values():
             cleanup.callback(cgroups.thaw, cgroup)
@@ -40,7 +40,7 @@ def main() -> None:
         outlast_owner(folder, os.pidfd_open(init))
 
 
-def _fork(run: Callable[[], NoReturn]) -> int:
+def fork(run: Callable[[], NoReturn]) -> int:
     pid = os.fork()
     if pid == 0:
         try:

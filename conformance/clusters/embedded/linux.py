@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 
 NEW_MOUNTS, NEW_CGROUP, NEW_UTS, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
-NEW_PIDS, NEW_NETWORK = 0x20000000, 0x40000000
+NEW_USER, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
 READ_ONLY, REMOUNT, BIND, RECURSIVE, PRIVATE, SHARED = 1, 32, 4096, 16384, 1 << 18, 1 << 20
 
 _DETACH = 2
@@ -16,6 +16,10 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def unshare(flags: int) -> None:
     _checked(_libc.unshare(flags), "unshare")
+
+
+def enter(namespace: int) -> None:
+    _checked(_libc.setns(namespace, 0), "enter a namespace")
 
 
 def mount(source: Path | str, target: Path | str, filesystem: str = "", flags: int = 0, options: str = "") -> None:

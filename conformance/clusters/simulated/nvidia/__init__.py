@@ -1,0 +1,1 @@
+"""What the simulation knows of NVIDIA's operands."""
