@@ -17,6 +17,7 @@ from conformance.config.options import (
     CLUSTER_OPTIONS,
     EXISTING,
     EXISTING_OPTIONS,
+    EXPLORE_OPTIONS,
     GATE_OPTIONS,
     OPTIONS,
     RUN_OPTIONS,
@@ -85,6 +86,9 @@ def _parser() -> ArgumentParser:
     run.add_argument(destination(scenarios), nargs="*", metavar=scenarios.metavar, help=scenarios.help)
     run.add_argument("--reuse", action="store_true", help="run on the kept cluster, with the operator as it is now")
     run.add_argument("--keep", action="store_true", help="stop at a failure, and keep its cluster and its fault")
+
+    purpose = "search for bugs with inputs derived from the target, and write the reports"
+    command("explore", "explore.explore", purpose, (*installing, *EXPLORE_OPTIONS))
 
     listing = command("list", "describe.list_scenarios", "list the scenarios")
     listing.add_argument("--profile", metavar="NAME", help="only the scenarios of this profile")

@@ -12,7 +12,7 @@ from conformance.errors import UsageError
 EXISTING = "existing"
 _DEFAULT_OUT = "reports/latest"
 _MAX_WORKERS, _MAX_ROUNDS, _MAX_EXPECTED = 64, 100, 10_000_000
-Group = Literal["target", "cluster", "existing", "run", "gate", "positional"]  # commands take whole groups
+Group = Literal["target", "cluster", "existing", "run", "gate", "explore", "positional"]  # commands take whole groups
 Form = Literal["one", "many", "pairs", "switch"]
 
 
@@ -139,6 +139,9 @@ class Options:
     baseline: str = _text("gate", "FILE", "the results.json of an earlier run; only new failures fail")
     waivers: Sequence[str] = _list("gate", "NAME_OR_FILE", "failures that are accepted until a date")
     out: str = _text("run", "DIR", f"where the reports go (default: {_DEFAULT_OUT})", _DEFAULT_OUT)
+    strategy: Sequence[str] = _list("explore", "NAME", "only this strategy, or several: fields,chart (default: all)")
+    seed: str = _text("explore", "TEXT", "decides the random inputs (default: 0)", "0")
+    budget: str = _text("explore", "TIME", "go on searching until this much time has passed, as in 2h or 45m")
     scenarios: Sequence[str] = _list(
         "positional", "ID_OR_FILE", "ids, globs, upstream issue numbers, plans or experiments (default: all)"
     )
@@ -171,3 +174,4 @@ def _in(*groups: Group) -> tuple[Option, ...]:
 
 TARGET_OPTIONS, CLUSTER_OPTIONS, EXISTING_OPTIONS = _in("target"), _in("cluster"), _in("existing")
 GATE_OPTIONS, RUN_OPTIONS = _in("gate"), _in("run", "gate")
+EXPLORE_OPTIONS = (*_in("explore", "gate"), *(OPTIONS[name] for name in ("workers", "shard", "out")))

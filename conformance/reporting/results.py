@@ -54,6 +54,7 @@ class Result:
     rounds: dict[str, int] = field(default_factory=dict)  # with --repeat, how often it had each verdict
     steps: list[str] = field(default_factory=list)  # the waits at which it failed; with --repeat there may be several
     gates: bool = False  # it keeps the run from passing
+    judged_on: str = ""  # the provider whose cluster gave the verdict
 
     @property
     def is_part(self) -> bool:

@@ -1,6 +1,7 @@
 """One scenario's part of the recording: read in order, and saved as it is read."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,7 +56,8 @@ class Record:
 
     def _save(self, entry: Entry) -> None:
         self.saved.append(entry)
-        self._file.write(self._line(entry))
+        if str(self._path) != os.devnull:  # masking takes time
+            self._file.write(self._line(entry))
 
     def _line(self, entry: Entry) -> str:
         return json.dumps(self._recorder.redactor.data(entry), default=repr) + "\n"

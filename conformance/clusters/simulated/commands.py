@@ -24,8 +24,8 @@ class Commands:
         self._shared.images[target] = self._shared.images[source]
         return {}
 
-    async def configure(self, pod_seconds: float, has_any_image: bool) -> Object:
-        self._shared.seconds, self._shared.has_any_image = pod_seconds, has_any_image
+    async def configure(self, pod_seconds: float) -> Object:
+        self._shared.seconds = pod_seconds
         return {}
 
     async def pause_controllers(self, paused: bool) -> Object:

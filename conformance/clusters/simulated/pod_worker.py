@@ -36,7 +36,6 @@ class Surroundings:
     takes_shortcuts: bool
     seconds: float = 0.5  # that a simulated container takes to get ready
     images: dict[str, UnpackedImage] = field(default_factory=dict)  # by reference
-    has_any_image: bool = False  # of those that only simulated pods name
     misbehaviours: dict[str, Object] = field(default_factory=dict)  # each with `labels` and `how`
 
 
@@ -101,8 +100,7 @@ class PodWorker:
             back_off = min(2 * back_off, _LONGEST_BACK_OFF)
 
     async def _obstacle(self, container: Object) -> tuple[str, str] | None:
-        is_made_up = self._shared.has_any_image and not really_runs(self.pod)
-        if self._is_told_to("fail-pull") or not (is_made_up or container["image"] in self._shared.images):
+        if self._is_told_to("fail-pull") or container["image"] not in self._shared.images:
             never = container.get("imagePullPolicy") == "Never"
             return "ErrImageNeverPull" if never else "ErrImagePull", f"no registry has {container['image']}"
         problem = await self._problem_with(references.of_environment(container))
