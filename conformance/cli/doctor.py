@@ -7,7 +7,7 @@ from conformance.clusters.cluster import ClusterShape, Provider
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.prerequisites import PREREQUISITES
 from conformance.clusters.time_compression import policy_api
-from conformance.config.options import Options
+from conformance.config.options import SIMULATED, Options
 from conformance.config.settings import layers_of
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import cache_root
@@ -47,5 +47,8 @@ def _try_cluster(provider: Provider) -> int:
         raise
     seconds = time.monotonic() - started
     cluster.stop()
-    print(f"ok      {provider.name}: a new cluster ran its first pod in {seconds:.1f} s, and its mocks work")
+    proof = f"ran its first pod in {seconds:.1f} s, and its mocks work"
+    if provider.name == SIMULATED:
+        proof = f"had its API and its controllers in {seconds:.1f} s"
+    print(f"ok      {provider.name}: a new cluster {proof}")
     return 0

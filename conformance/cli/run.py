@@ -1,17 +1,16 @@
 """`run`."""
 
 import io
-import signal
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from conformance.cli.catalog import profiles_of, select, shard_of
+from conformance.cli.interrupts import Interrupts
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import gate_of
@@ -31,8 +30,6 @@ from conformance.runner.existing_environment import adopt
 from conformance.runner.kept import Kept, require_vacancy, reserve
 from conformance.runner.own_environment import prepare
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
 
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
@@ -45,7 +42,7 @@ def run(parsed: Namespace) -> int:
     _check_bundle(options, folder)
     if not settings.source.is_installed:
         gate.require_same_target(describe_run(settings, None)[0])
-    interrupts = _Interrupts()
+    interrupts = Interrupts()
     environment: Environment | None = None
     parts = [folder.round(number) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
@@ -147,26 +144,3 @@ def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
         if wanted not in ("", present):
             raise UsageError(f"the kept cluster has another --{name}; run `gpu-conformance down` first")
     return Settings.of([*kept.layers, *layers]), kept
-
-
-class _Interrupts:
-    """Makes a CI's SIGTERM end the run as Ctrl-C does. Only the first signal counts, and none stops the report."""
-
-    def __init__(self) -> None:
-        self.seen = self._may_raise = False
-        for ending in _ENDINGS:
-            if signal.getsignal(ending) is not signal.SIG_IGN or ending != signal.SIGHUP:  # respect nohup
-                signal.signal(ending, self._interrupt)
-
-    @contextmanager
-    def allowed(self) -> Iterator[None]:
-        self._may_raise = True
-        with suppress(KeyboardInterrupt):
-            yield
-        self._may_raise = False
-
-    def _interrupt(self, *_: object) -> None:
-        self.seen = True
-        if self._may_raise:
-            self._may_raise = False
-            raise KeyboardInterrupt

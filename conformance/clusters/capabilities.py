@@ -17,6 +17,7 @@ class Capability(Enum):
     NODE_SHELL = "This cluster cannot run commands on nodes; use --provider kind or embedded."
     REAL_KUBELETS = "This needs containers that really run; use --provider kind or embedded."
     API_PROXY = "This needs a proxy before the target; use --provider simulated."
+    SIMULATED_KUBELETS = "This tells pods how to behave; use --provider simulated."
     DRA_API = f"This needs the DRA API of Kubernetes 1.{FIRST_WITH_DRA}; raise --kubernetes."
     XID_EVENTS = "nvml-mock cannot send an Xid to a program that only waits for events; leave out --gpu-backend."
     FAILING_CALLS = "nvml-mock cannot fail a chosen call; leave out --gpu-backend."
@@ -26,15 +27,14 @@ class Capability(Enum):
 
 _OF_OUR_NVML = {Capability.XID_EVENTS, Capability.FAILING_CALLS, Capability.HUNG_CALLS, Capability.VERSION_MISMATCH}
 
-OF_SIMULATION = frozenset(
-    {Capability.DISPOSABLE, Capability.WRITES, Capability.MOCK_NODES, Capability.DRA_API, Capability.API_PROXY}
-)
+ONLY_SIMULATED = frozenset({Capability.API_PROXY, Capability.SIMULATED_KUBELETS})
+OF_SIMULATION = ONLY_SIMULATED | {Capability.DISPOSABLE, Capability.WRITES, Capability.MOCK_NODES, Capability.DRA_API}
 
 
 def of_own_cluster(has_nvml_mock: bool, has_dra_api: bool = True) -> frozenset[Capability]:
     return (
         frozenset(Capability)
-        - {Capability.API_PROXY}
+        - ONLY_SIMULATED
         - (_OF_OUR_NVML if has_nvml_mock else set())
         - (set() if has_dra_api else {Capability.DRA_API})
     )

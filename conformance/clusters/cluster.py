@@ -13,7 +13,7 @@ from conformance.images.oci import Image
 from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
 
-MAX_NODES = 16
+MAX_NODES, MAX_SIMULATED_NODES = 16, 1000
 NAMESPACE = "gpu-operator"  # where we install the target
 # Old charts of the DRA driver use the beta API, and its health checks taint devices.
 OPTIONAL_DRA_APIS, OPTIONAL_DRA_GATE = ("resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3"), "DRADeviceTaints"

@@ -42,7 +42,7 @@ class Access:
     @property
     def capabilities(self) -> frozenset[Capability]:
         """A dry run gets as far as `permit`, which says what would be written."""
-        return frozenset([Capability.WRITES] if self.is_disruptive or self.is_dry_run else [])
+        return frozenset([Capability.REAL_KUBELETS, *[Capability.WRITES] * (self.is_disruptive or self.is_dry_run)])
 
     def permit(self, change: str, reach: Collection[str] | None) -> None:
         require([Capability.WRITES], self.capabilities)

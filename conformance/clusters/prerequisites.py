@@ -8,6 +8,7 @@ from pathlib import Path
 
 from conformance.clusters.embedded.host import cgroup_version, check_host
 from conformance.clusters.kind.docker import engine_info
+from conformance.clusters.simulated.provider import check_simulation
 from conformance.errors import UsageError
 from conformance.programs.cache import cache_root
 
@@ -30,6 +31,11 @@ def _kind() -> str:
 def _root() -> str:
     check_host()
     return f"Linux, namespaces and cgroup v{cgroup_version()}"
+
+
+def _namespaces() -> str:
+    check_simulation()
+    return "this user may create them"
 
 
 def check_inotify(folder: Path = Path("/proc/sys/fs/inotify")) -> str:
@@ -63,6 +69,7 @@ PREREQUISITES: list[tuple[str, Callable[[], str], tuple[str, ...]]] = [
     ("Docker", _docker, ("kind",)),
     ("kind", _kind, ()),
     ("root", _root, ("embedded",)),
+    ("namespaces", _namespaces, ("simulated",)),
     ("inotify limits", check_inotify, ()),
     ("memory", check_memory, ("kind", "embedded")),
     ("disk", check_disk, ()),

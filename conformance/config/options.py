@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
-from conformance.clusters.cluster import MAX_NODES
+from conformance.clusters.cluster import MAX_NODES, MAX_SIMULATED_NODES
 from conformance.config.layers import Layer, combined
 from conformance.errors import UsageError
 
-EXISTING = "existing"
+EXISTING, SIMULATED = "existing", "simulated"
 _DEFAULT_OUT = "reports/latest"
 _MAX_WORKERS, _MAX_ROUNDS, _MAX_EXPECTED = 64, 100, 10_000_000
 Group = Literal["target", "cluster", "existing", "run", "gate", "explore", "positional"]  # commands take whole groups
@@ -101,11 +101,14 @@ class Options:
     deadline: Sequence[str] = _list("target", "NAME=SECONDS", "override one of the waits", "pairs")
 
     provider: str = _choice(
-        "cluster", ("auto", "embedded", "kind", EXISTING), "where the cluster comes from (default: auto)", "auto"
+        "cluster",
+        ("auto", "embedded", "kind", SIMULATED, EXISTING),
+        "where the cluster comes from (default: auto)",
+        "auto",
     )
     node_image: str = _text("cluster", "REF", "kind's node image, or `offline` for one assembled from packages")
     kubernetes: str = _text("cluster", "V", "kind's Kubernetes version, such as 1.34")
-    nodes: int = _count("cluster", MAX_NODES, "GPU nodes (default: 1)", 1)
+    nodes: int = _count("cluster", MAX_SIMULATED_NODES, f"GPU nodes (default: 1); above {MAX_NODES}, simulated ones", 1)
     gpu_profile: str = _text(
         "cluster", "NAME_OR_FILE", "the mock GPUs: a100 (default), gb200, h100, l40s, t4 or a YAML file", "a100"
     )
@@ -113,7 +116,7 @@ class Options:
     nvml_mock: str = _text(
         "cluster", "REF_OR_FILE", "an image of nvml-mock, or its library, instead of the pinned image"
     )
-    real_time: bool = _switch("cluster", "leave probe delays and restart back-off as they are")
+    real_time: bool = _switch("cluster", "leave probe delays and restart back-off as they are, and take no shortcut")
     mirror: Mapping[str, str] = _mapping(
         "cluster", "FROM=TO", "fetch images and charts whose address starts with FROM from TO"
     )

@@ -12,11 +12,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from conformance.clusters.cluster import MAX_NODES
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.config.config_file import read_config
 from conformance.config.flags import CONFIG, as_flags, destination, layer_of_flags
 from conformance.config.layers import Layer
-from conformance.config.options import CLUSTER_OPTIONS, EXISTING, EXISTING_OPTIONS, TARGET_OPTIONS, Options
+from conformance.config.options import CLUSTER_OPTIONS, EXISTING, EXISTING_OPTIONS, SIMULATED, TARGET_OPTIONS, Options
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import cached
 from conformance.redaction import Redactor
@@ -108,6 +109,10 @@ def _marker_key() -> bytes:
 
 
 def _refuse_misplaced(options: Options) -> None:
+    if options.provider not in (SIMULATED, EXISTING) and options.nodes > MAX_NODES:
+        raise UsageError(f"--nodes {options.nodes} is too many; give 1 to {MAX_NODES}, or add --provider simulated")
+    if options.provider == SIMULATED and options.gpu_backend == "nvml-mock":
+        raise UsageError("nothing calls NVML on a simulated cluster; leave out --gpu-backend")
     if options.provider != EXISTING:
         for name in (name for name, value in options.given_of(EXISTING_OPTIONS).items() if value):
             raise UsageError(f"--{name} is for a cluster that is there already; add --provider existing")

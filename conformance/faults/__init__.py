@@ -35,11 +35,15 @@ from conformance.faults.nodes import (
 from conformance.faults.objects import DeletedObject, EditedObject, ExtraDriver
 from conformance.faults.operations import Operation
 from conformance.faults.permissions import RevokedPermission
+from conformance.faults.pods import BrokenPods
+from conformance.faults.proxy import ApiOutage, DroppedWatches, HeldWatch, KilledTarget, RefusedWrite
 from conformance.faults.releases import HelmUninstall, HelmUpgrade
 
 __all__ = [
     "AddedNode",
+    "ApiOutage",
     "BlockedDrain",
+    "BrokenPods",
     "CollidingPorts",
     "CreatedObject",
     "DeletedObject",
@@ -49,6 +53,7 @@ __all__ = [
     "DriverRestart",
     "DriverVersionMismatch",
     "DriverWithoutSecret",
+    "DroppedWatches",
     "EditedObject",
     "ExtraDriver",
     "FailingNvmlCall",
@@ -56,12 +61,14 @@ __all__ = [
     "GpuLost",
     "GpusVanish",
     "HeldRollout",
+    "HeldWatch",
     "HelmUninstall",
     "HelmUpgrade",
     "HungNvmlCall",
     "InertNodeLabel",
     "KilledContainer",
     "KilledPod",
+    "KilledTarget",
     "KubeletRestart",
     "MissingSecret",
     "ModuleUnloaded",
@@ -69,6 +76,7 @@ __all__ = [
     "NodeReboot",
     "Operation",
     "PausedContainer",
+    "RefusedWrite",
     "RefusedWrites",
     "RelabelledNode",
     "RemovedNode",

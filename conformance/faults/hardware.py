@@ -13,7 +13,7 @@ _DAY = 86_400
 
 
 class _KernelFault(Fault):
-    needs = (Capability.NODE_SHELL,)
+    needs: tuple[Capability, ...] = (Capability.NODE_SHELL,)
 
     def __init__(self, operator: Installation, title: str, breaking: str, healing: str) -> None:
         step = command_kernel(operator.cluster.nodes, healing) | {"applied": breaking}
@@ -57,6 +57,8 @@ class GpusVanish(_KernelFault, operation="remove-gpus"):
 
 class _DriverSetting(_KernelFault):
     """It applies to drivers that start while it lasts."""
+
+    needs = (Capability.MOCK_NODES,)
 
     def __init__(self, operator: Installation, title: str, name: str, value: str) -> None:
         super().__init__(operator, title, f"set {name} {value}", f"set {name}")

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Collection
 
+from conformance.clusters.capabilities import Capability
 from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
@@ -65,6 +66,7 @@ class KilledPod(_PodFault, operation="kill-pod"):
 class RestartedContainer(_PodFault, operation="restart-container"):
     """Sends SIGTERM to an operand's main container on those nodes, through `exec`. Its image needs a shell."""
 
+    needs = (Capability.REAL_KUBELETS,)
     suspends = ("status-truth/*-without-module",)
 
     def __init__(self, operand: Operand, nodes: Collection[str] | None = None) -> None:

@@ -55,7 +55,7 @@ class KubeletRestart(_NodeFault, operation="restart-kubelet"):
 class NodeReboot(_NodeFault, operation="reboot-node"):
     """Reboots a node: its containers die, /run is emptied, the module is unloaded, and it gets a new boot id."""
 
-    needs = (Capability.NODE_SHELL,)
+    needs = (Capability.MOCK_NODES,)
     suspends = (*_STALE_STATUSES, "upgrade-limits/unloaded-in-use")
 
     def __init__(self, operator: Installation, node: int = 0) -> None:
@@ -128,7 +128,7 @@ class RelabelledNode(_NodeFault, operation="relabel-node"):
 class RemovedNode(_NodeFault, operation="remove-node"):
     """Switches a node off and deletes it. Afterwards it joins again, as a new node would."""
 
-    needs = (Capability.NODE_SHELL,)
+    needs = (Capability.MOCK_NODES,)
     suspends = NodeReboot.suspends
 
     def __init__(self, operator: Installation, node: int = 0) -> None:
@@ -147,7 +147,7 @@ class RemovedNode(_NodeFault, operation="remove-node"):
 class AddedNode(_NodeFault, operation="add-node"):
     """Lets the first spare node join."""
 
-    needs = (Capability.NODE_SHELL,)
+    needs = (Capability.MOCK_NODES,)
     suspends = NodeReboot.suspends
 
     def __init__(self, operator: Installation) -> None:

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -113,10 +114,14 @@ class InForce:
     def heal(self, name: str = "") -> None:
         """Those of one operation, or all. The latest ends first."""
         name = name and definition_of(name).name
-        for applied in reversed(self.faults[:]):
-            if name in ("", applied[0]):
-                applied[1].end()
-                self.faults.remove(applied)
+        with ExitStack() as endings:  # one that turns out never to have taken effect leaves no other in force
+            for applied in self.faults:
+                if name in ("", applied[0]):
+                    endings.callback(self._end, applied)
+
+    def _end(self, applied: tuple[str, Fault]) -> None:
+        applied[1].end()
+        self.faults.remove(applied)
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import inspect
 import types
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from conformance.kube.api import Kind
 from conformance.targets.installed.installation import OPERANDS, Installation
@@ -54,6 +54,8 @@ def _schema(hint: Any) -> Schema:
     origin, inner = get_origin(hint), get_args(hint)
     if hint is Any:
         return {}
+    if origin is Literal:
+        return {"enum": list(inner)}
     if origin in (Union, types.UnionType):
         options = list(map(_schema, inner))
         return {key: value for option in options for key, value in option.items()} | {

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import control_kernel, control_machine
 from conformance.clusters.polling import poll
+from conformance.clusters.simulated.provider import simulation_of
 from conformance.errors import UsageError
 from conformance.faults.overlaps import EDITS, address_of, leading_back_to, without_edit
 from conformance.faults.overlaps import Step as Step
@@ -68,6 +69,10 @@ def command_kernel(nodes: Sequence[str], command: str) -> Step:
 
 def command_machine(node: str, command: str) -> Step:
     return {"do": "machine", "node": node, "command": command}
+
+
+def end_in_simulation(key: str) -> Step:
+    return {"do": "simulation", "key": key}
 
 
 def remove_node_again(node: str) -> Step:
@@ -226,6 +231,8 @@ def _carry_out(cluster: Cluster, step: Step) -> None:
                 control_kernel(cluster, node, step["command"])
         case "machine":
             control_machine(cluster, step["node"], step["command"])
+        case "simulation":
+            simulation_of(cluster).command("end", key=step["key"])
         case "helm":
             roll_back(cluster, step["revision"])
         case "node":

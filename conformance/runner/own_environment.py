@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conformance.clusters.capabilities import FIRST_WITH_DRA, Capability, of_own_cluster, require
+from conformance.clusters.capabilities import FIRST_WITH_DRA, OF_SIMULATION, Capability, of_own_cluster, require
 from conformance.clusters.cluster import ClusterShape, Provider, minor_version
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
-from conformance.config.options import EXISTING, Options
+from conformance.config.options import EXISTING, SIMULATED, Options
 from conformance.config.settings import Settings
 from conformance.errors import Inconclusive, MissingCapability, NotApplicable, UsageError
 from conformance.images.nvml_mock import MOST_GPUS, PINNED_IMAGE, nvml_mock_library
@@ -53,7 +53,13 @@ class OwnEnvironment(Environment):
         self.require_runnable(case.setup, case.needs)
 
     @property
+    def is_simulated(self) -> bool:
+        return self.provider.name == SIMULATED
+
+    @property
     def capabilities(self) -> frozenset[Capability]:
+        if self.is_simulated:
+            return OF_SIMULATION
         return of_own_cluster(bool(self.nvml_mock), minor_version(self.provider.kubernetes) >= FIRST_WITH_DRA)
 
     def expect(self, cases: Sequence[Case]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from conformance.faults import Operation
 from conformance.fixtures import scenario
 from conformance.targets.setups import DRIVER_WITH_ITS_SECRET, GPU_CLUSTER
+from conformance.timeline.checks import Check, Finding
 
 DAEMON_SETS = {"operand": "controller", "api_version": "apps/v1", "plural": "daemonsets"}
 CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "mine"}, "data": {"a": "b"}}
@@ -66,7 +67,17 @@ GROUPS = {
         "collide-ports": {"gpus": 51515, "compute_domains": 51515},
         "hold-rollout": {"operand": "dra-plugins", "variable": "HELD"},
     },
+    "simulated": {
+        "api-outage": {},
+        "break-pods": EXPORTER | {"how": "crash"},
+        "drop-watches": {},
+        "hold-watch": {"resource": "clusterpolicies"},
+        "kill-target": {"resource": "daemonsets", "stored": False},
+        "refuse-write": {"status": 500, "times": 2},
+    },
 }
+ARMED = ("hold-watch", "kill-target", "refuse-write")  # they wait for the target to act
+PROMPT = Operation("edit-spec", {"kind": "ClusterPolicy", "change": {"gfd": {"imagePullPolicy": "Never"}}})
 CASES = {group: {"group": group, "setup": GPU_CLUSTER if group == "dra" else WITH_A_DRIVER} for group in GROUPS}
 
 
@@ -75,8 +86,10 @@ def test_saved(operator, timeline, group):
     """Each takes effect, or the case is inconclusive."""
     for name, parameters in GROUPS[group].items():
         saved = json.dumps(asdict(Operation(name, parameters)))
-        with Operation(**json.loads(saved)).on(operator):
-            pass
+        with Operation(**json.loads(saved)).on(operator) as fault:
+            if name in ARMED:
+                with PROMPT.on(operator):
+                    timeline.given(Check("it has hit", lambda _: Finding(fault.hits > 0, "not yet")))
         # A plugin need not offer a GPU again after its fault, and a deleted node's pods linger for a minute.
         if group != "gpus" and name != "add-node":
             timeline.eventually(operator.is_working, timeline.deadlines.rollout)

@@ -18,16 +18,23 @@ REFERENCE = ["--target=reference", "--provider=embedded"]
 PLAN = ROOT / "plans/missing-secret.yaml"
 
 
-def verdicts_of(scenarios, folder):
+def verdicts_of(scenarios, folder, *options):
     shutil.copy(scenarios, folder / "test_own.py")
-    done = subprocess.run([sys.executable, "-m", "pytest", *REFERENCE, "--out=out"], cwd=folder, capture_output=True)
+    arguments = [sys.executable, "-m", "pytest", *REFERENCE, "--out=out", *options]
+    done = subprocess.run(arguments, cwd=folder, capture_output=True)
     return verdicts_in(folder / "out"), done.stdout.decode()
 
 
 def test_each_operation_works_from_its_saved_form(tmp_path):
     assert sorted(name for group in GROUPS.values() for name in group) == list(definitions())
     verdicts, printed = verdicts_of(ROOT / "tests/cluster/operation_scenarios.py", tmp_path)
-    assert verdicts == {f"saved/{group}": "passed" for group in GROUPS}, printed
+    assert verdicts == {f"saved/{group}": "skipped" if group == "simulated" else "passed" for group in GROUPS}, printed
+
+
+def test_each_operation_of_the_simulation_works_from_its_saved_form(tmp_path):
+    scenarios = ROOT / "tests/cluster/operation_scenarios.py"
+    verdicts, printed = verdicts_of(scenarios, tmp_path, "--provider=simulated", "-k=simulated")
+    assert verdicts == {"saved/simulated": "passed"}, printed
 
 
 def test_a_scenario_and_a_fault_written_for_the_first_release_still_pass(tmp_path):

@@ -15,6 +15,7 @@ class Commands:
     def __init__(self, shared: Surroundings, kubelets: Kubelets, controller_manager: int) -> None:
         self._shared, self._proxy, self._kubelets = shared, shared.proxy, kubelets
         self._controller_manager = controller_manager
+        self._armed: dict[str, Interference] = {}  # those that have ended too
 
     async def load_images(self, images: dict[str, Object]) -> Object:
         self._shared.images |= {reference: UnpackedImage(**image) for reference, image in images.items()}
@@ -43,7 +44,7 @@ class Commands:
         return {"requests": self._proxy.counts, "peak_memory": memory}
 
     async def interfere(self, key: str, how: Object) -> Object:
-        self._proxy.interferences[key] = Interference(**how)
+        self._armed[key] = self._proxy.interferences[key] = Interference(**how)
         return await self.drop_watches() if how["action"] == "outage" else {}
 
     async def drop_watches(self, resource: str = "") -> Object:
@@ -55,7 +56,7 @@ class Commands:
         return {}
 
     async def hits(self, key: str) -> Object:
-        return {"hits": self._proxy.interferences[key].hits}
+        return {"hits": self._armed[key].hits if key in self._armed else 0}
 
     async def end(self, key: str) -> Object:
         """An interference or a misbehaviour."""

@@ -91,13 +91,30 @@ class PodWorker:
                     self.status.waits(name, *obstacle)
                 await asyncio.sleep(_RETRY_SECONDS)
             self.status.starts(name)
-            code = await (self._run if really_runs(self.pod) else self._simulate)(container, is_init)
+            code = await self._run_as_told(container, is_init)
             self.status.ends(name, code)
             if policy == "Never" or (code == 0 and (is_init or policy == "OnFailure")):
                 return code
             self.status.waits(name, "CrashLoopBackOff")
             await (self._shared.activity.pause if back_off == _FIRST_BACK_OFF else asyncio.sleep)(back_off)
             back_off = min(2 * back_off, _LONGEST_BACK_OFF)
+
+    async def _run_as_told(self, container: Object, is_init: bool) -> int:
+        run = self._run if really_runs(self.pod) else self._simulate
+        if is_init:
+            return await run(container, is_init)
+        await self.node.until(lambda: not self._is_told_to("hang"))
+        if not self._is_told_to("crash"):
+            async with asyncio.TaskGroup() as group:
+                life = group.create_task(run(container, is_init))
+                told = group.create_task(self.node.until(lambda: any(map(self._is_told_to, ("crash", "hang")))))
+                await asyncio.wait([life, told], return_when=asyncio.FIRST_COMPLETED)
+                life.cancel()
+                told.cancel()
+            if not life.cancelled():
+                return life.result()
+        self.printed[container["name"]][:] = ["told to crash"]
+        return 1
 
     async def _obstacle(self, container: Object) -> tuple[str, str] | None:
         if self._is_told_to("fail-pull") or container["image"] not in self._shared.images:
@@ -113,12 +130,9 @@ class PodWorker:
             if is_init:
                 await run_to_its_end(simulated)
                 return 0
-            await self.node.until(lambda: not self._is_told_to("hang"))
-            if self._is_told_to("crash"):
-                raise Crash("told to crash")
             async with running(simulated):
                 self.status.is_ready(container["name"])
-                await self.node.until(lambda: self._is_told_to("crash") or self._is_told_to("hang"))
+                await asyncio.Event().wait()
         except Crash as crash:
             printed[:] = [str(crash)]
         return 1

@@ -31,7 +31,6 @@ from conformance.programs.cache import cached
 from conformance.programs.catalog import KUBERNETES_VERSION, kubernetes_programs
 
 KEEPER = "conformance.clusters.simulated.keeper"
-MAX_SIMULATED_NODES = 1000
 _SERVICE_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts")
 _LOG_BYTES, _COMMAND_SECONDS = 100_000, 120
 
