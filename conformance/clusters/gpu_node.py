@@ -1,4 +1,4 @@
-"""What makes a node a GPU node: its labels, its runtime hook and the commands of its fake kernel."""
+"""What makes a node a GPU node: its runtime hook and the commands of its fake kernel."""
 
 import base64
 import json
@@ -6,21 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
-from conformance.clusters.pools import NodePool
 from conformance.images.base import CODE, PYTHON, RUNTIME, base_files, mock_code
 from conformance.images.nvml import driver_files
 from conformance.programs.architecture import Architecture
 
-OPERATING_SYSTEM = ("ubuntu", "22.04")
-OS_RELEASE = 'ID={}\nVERSION_ID="{}"\nPRETTY_NAME="Mock GPU node"\n'.format(*OPERATING_SYSTEM)
 DRIVER_FILES = f"{CODE}-driver"
 _NVML_MOCK_CONFIG = "MOCK_NVML_CONFIG=/proc/.mock/nvml-mock/config.yaml"
-FEATURE_LABELS = {
-    "feature.node.kubernetes.io/pci-10de.present": "true",
-    "feature.node.kubernetes.io/system-os_release.ID": OPERATING_SYSTEM[0],
-    "feature.node.kubernetes.io/system-os_release.VERSION_ID": OPERATING_SYSTEM[1],
-    "feature.node.kubernetes.io/kernel-version.full": "5.15.0-mock",
-}
 
 
 def node_files(architecture: Architecture) -> dict[str, Path]:
@@ -61,23 +52,11 @@ def _mock_program(module: str, command: str) -> list[str]:
     return ["env", f"PYTHONPATH=/{CODE}", PYTHON, "-S", "-m", f"mocks.node.{module}", *command.split()]
 
 
-def pool_of(cluster: Cluster, node: str) -> NodePool:
-    """The pool of one of the cluster's GPU nodes or spare nodes."""
+def boot_gpus(cluster: Cluster, node: str, count: int) -> None:
+    """A node without GPUs gets the fake kernel too, because the runtime hook runs for every container."""
     shape = cluster.shape
-    pools = [pool for pool in map(shape.pool_of, range(shape.machines)) if pool.gpus]
-    return dict(zip([*cluster.nodes, *cluster.spare_nodes], pools, strict=False)).get(
-        node, NodePool(gpus=shape.gpus_per_node)
-    )
-
-
-def gpus_of(cluster: Cluster, node: str) -> int:
-    return pool_of(cluster, node).gpus or 0
-
-
-def boot_gpus(cluster: Cluster, node: str) -> None:
-    shape = cluster.shape
-    control_kernel(cluster, node, "boot", shape.gpu_profile.table(node, shape.gpus_per_node))
-    if shape.nvml_mock:
+    control_kernel(cluster, node, "boot", shape.gpu_profile.table(node, count))
+    if shape.nvml_mock and count:
         library = base64.b64encode(Path(shape.nvml_mock).read_bytes()).decode()
-        config = shape.gpu_profile.for_nvml_mock(node, shape.gpus_per_node)
+        config = shape.gpu_profile.for_nvml_mock(node, count)
         control_kernel(cluster, node, "use-nvml-mock", json.dumps({"library": library, "config": config}, default=str))

@@ -56,7 +56,7 @@ class GpuProfile:
         cuda = 1000 * self._number(self.content, "system.cuda_version_major", 12)
         cuda += 10 * self._number(self.content, "system.cuda_version_minor", 0)
         nvml = self._text(self.content, "system.nvml_version", f"12.{version}")
-        gpus = [self._gpu(node, index) for index in range(count or self.gpu_count)]
+        gpus = [self._gpu(node, index) for index in range(self.gpu_count if count is None else count)]
         if len({gpu["minor"] for gpu in gpus if gpu["minor"] < MAX_GPUS}) != len(gpus):
             raise UsageError(f"{self.source}: give each device its own minor_number, below {MAX_GPUS}")
         rows = [("driver", {"version": version, "nvml": nvml, "cuda": cuda}), *(("gpu", gpu) for gpu in gpus)]

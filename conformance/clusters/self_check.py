@@ -1,5 +1,6 @@
 """Proves that a new cluster's mocks work, so that a broken mock is not blamed on the target."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
@@ -9,6 +10,7 @@ from conformance.clusters.time_compression import FACTOR
 from conformance.errors import Inconclusive
 from conformance.images.base import PAUSE_IMAGE
 from conformance.kube.api import NODE, POD, Kind, Object
+from conformance.kube.objects import is_ready, name_of
 
 _RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 _NAME = "gpu-conformance-self-check"
@@ -26,13 +28,10 @@ true
 """
 
 
-def nodes_are_ready(cluster: Cluster) -> bool:
-    ready = {
-        node["metadata"]["name"]
-        for node in cluster.api.get(NODE)["items"]
-        if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
-    }
-    return ready.issuperset([*cluster.nodes, *cluster.spare_nodes])
+def nodes_are_ready(cluster: Cluster, others: Iterable[str] = ()) -> bool:
+    """The GPU nodes, the spare ones and those others."""
+    ready = {name_of(node) for node in cluster.api.get(NODE)["items"] if is_ready(node)}
+    return ready.issuperset([*cluster.nodes, *cluster.spare_nodes, *others])
 
 
 def check_cluster(cluster: Cluster) -> None:
@@ -83,6 +82,7 @@ def _pod(node: str) -> Object:
         "spec": {
             "nodeName": node,
             "runtimeClassName": _NAME,
+            "tolerations": [{"operator": "Exists"}],
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
             "containers": [container],

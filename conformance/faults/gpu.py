@@ -5,6 +5,7 @@ import secrets
 
 from conformance.clusters.capabilities import Capability
 from conformance.clusters.gpu_node import control_kernel
+from conformance.clusters.pool_members import gpus_of
 from conformance.faults.fault import Fault
 from conformance.faults.undo import command_kernel
 from conformance.images.nvml import nvml_calls
@@ -23,7 +24,7 @@ class _NvmlFault(Fault):
     may_cost_gpus = True
 
     def __init__(self, operator: Installation, title: str, gpu: int | None, *rows: Row) -> None:
-        count = operator.cluster.shape.gpus_per_node
+        count = min(gpus_of(operator.cluster, node) for node in operator.cluster.nodes)
         if gpu is not None and gpu not in range(count):
             raise ValueError(f"there is no GPU {gpu!r}; give an index from 0 to {count - 1}")
         self._request = {"name": secrets.token_hex(4), "gpu": gpu, "rows": rows}

@@ -8,9 +8,9 @@ from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import Step, command_machine, remove_node_again, remove_taint, undo_edit
 from conformance.kube.api import NODE, POD, Kind, Object
-from conformance.kube.objects import labels_of, node_of
+from conformance.kube.objects import is_ready, labels_of, node_of
 from conformance.targets.installed.installation import Installation
-from conformance.targets.nvidia.nodes import is_ready, remove_node
+from conformance.targets.nvidia.nodes import remove_node
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 

@@ -1,4 +1,4 @@
-"""Reading Pods and DaemonSets."""
+"""Reading Pods, Nodes and workloads."""
 
 from conformance.kube.api import Object
 
@@ -21,6 +21,11 @@ def node_of(pod: Object) -> str:
 
 def has_ended(pod: Object) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_ready(node: Object) -> bool:
+    conditions = node["status"].get("conditions", [])
+    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
 
 
 def is_up(pod: Object) -> bool:

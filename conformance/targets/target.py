@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +10,10 @@ from typing import Any
 
 import yaml
 
-from conformance.clusters.gpu_node import FEATURE_LABELS, OPERATING_SYSTEM
+from conformance.clusters.pools import NodePool
 from conformance.images.oci import REPOSITORY, Image, folder_digest
 from conformance.kube.api import Object
 from conformance.programs.cache import fingerprint
-from conformance.targets.nvidia.nodes import KERNEL_VERSION
 from conformance.targets.schemas import VALUES, Field, given_fields, has_field, spec_schemas
 from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
 from conformance.targets.setups import Feature, Setup
@@ -38,8 +37,9 @@ VALUE_PATHS = {
 }
 ROLES = tuple(VALUE_PATHS)
 NO_STAND_IN = f"{REPOSITORY}/no-stand-in/"  # and the name of the operand's block
+_LONGEST_TAG = 128
+_USUAL_POOL = NodePool()
 _OF_THE_VALIDATOR = ("nodeStatusExporter",)
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,24 @@ class Target:
     def all_images(self) -> list[Image]:
         images = [*self.images.values(), *(self.older.all_images if self.older else [])]
         if "driver" in self.images and (self.user_values.get("driver") or {}).get("usePrecompiled"):
-            for_the_kernel = reference_for("driver", f"{TAG}-{FEATURE_LABELS[KERNEL_VERSION]}")
+            for_the_kernel = reference_for("driver", f"{TAG}-{_USUAL_POOL.kernel}")
             images.append(replace(self.images["driver"], reference=for_the_kernel))
         return images
+
+    def driver_images_for(self, pools: Iterable[NodePool]) -> list[Image]:
+        """The driver under every name that an operator may ask for on those nodes, precompiled or not."""
+        tags = {
+            f"{TAG}-{kernel}{pool.system}{version}"
+            for pool in pools
+            if pool.gpus != 0 and "driver" in self.images
+            for kernel in ("", f"{pool.kernel}-")
+            for version in (pool.version, pool.version.partition(".")[0])  # some systems go by the major version
+        }
+        return [
+            replace(self.images["driver"], reference=f"{REPOSITORY}/driver:{tag}")
+            for tag in sorted(tags)
+            if len(tag) <= _LONGEST_TAG
+        ]
 
     def values_for(self, setup: Setup) -> dict[str, Any]:
         """An operand without a stand-in gets an image that is never pulled, so that no node tries its real one."""
@@ -106,7 +121,7 @@ class Target:
     @cached_property
     def documents(self) -> list[Object]:
         """Raises YAMLError."""
-        return [each for text in self.definitions for each in yaml.load_all(text, _LOADER) if each]
+        return [each for text in self.definitions for each in yaml.load_all(text, yaml.CSafeLoader) if each]
 
     @property
     def schemas(self) -> dict[str, Object]:
@@ -133,7 +148,7 @@ class Target:
 
 def reference_for(role: str, tag: str = TAG) -> str:
     """Whatever an image was called, this is its name in the cluster."""
-    system = f"-{''.join(OPERATING_SYSTEM)}" if role == "driver" else ""  # the operator appends the node's system
+    system = f"-{_USUAL_POOL.system}{_USUAL_POOL.version}" if role == "driver" else ""  # as the operator appends it
     return f"{REPOSITORY}/{role}:{tag}{system}"
 
 

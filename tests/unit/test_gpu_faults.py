@@ -15,7 +15,7 @@ from conformance.clusters.capabilities import Capability
 def operator(kernel):
     """Its one node is the kernel of this test."""
     cluster = SimpleNamespace(
-        nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, nvml_mock=""), capabilities=set(Capability)
+        nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, pools=(), nvml_mock=""), capabilities=set(Capability)
     )
     cluster.run = lambda node, command, stdin: json.dumps(kernel.inject(**json.loads(stdin)))
     return SimpleNamespace(cluster=cluster, timeline=None)

@@ -9,6 +9,7 @@ from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.kind.configuration import kind_configuration
 from conformance.clusters.kind.gpu_image import containerd_files
 from conformance.clusters.kind.node_image import stock_image
+from conformance.clusters.pools import NodePool
 from conformance.errors import UsageError
 from conformance.images.executables import program_files
 from conformance.images.nvml import driver_files
@@ -44,6 +45,16 @@ def test_an_image_that_is_not_kinds_is_refused():
 def test_only_the_beta_admission_policy_needs_a_gate(kubernetes, needs_gate):
     configuration = kind_configuration(ClusterShape(GpuProfile.load("t4"), 1), kubernetes)
     assert ("featureGates" in configuration) == needs_gate
+
+
+def test_each_worker_joins_with_the_labels_and_taints_of_its_pool():
+    tainted = NodePool(system="rhel", labels=("node-role.kubernetes.io/gpu=",), taints=("a=b:NoSchedule",))
+    shape = ClusterShape(GpuProfile.load("t4"), 1, nodes=3, pools=(tainted, NodePool(gpus=0)))
+    _, first, second, third = kind_configuration(shape, "1.36.1")["nodes"]
+    assert first["labels"] == NodePool(system="rhel").node_labels  # a kubelet refuses the role
+    (patch,) = map(json.loads, first["kubeadmConfigPatches"])
+    assert patch["nodeRegistration"] == {"taints": [{"key": "a", "value": "b", "effect": "NoSchedule"}]}
+    assert ["10de" in str(worker) for worker in (second, third)] == [False, True]
 
 
 def test_a_minor_version_is_pinned_and_a_full_one_is_a_tag():

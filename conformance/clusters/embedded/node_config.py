@@ -9,7 +9,8 @@ from conformance.clusters.commands import output_of
 from conformance.clusters.embedded.control_config import API_URL
 from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.plan import GATEWAY, NODE_CONFIG, POD_NETWORK, NodePlan, Service
-from conformance.clusters.gpu_node import FEATURE_LABELS, OS_RELEASE, with_fake_kernel
+from conformance.clusters.gpu_node import with_fake_kernel
+from conformance.clusters.pools import NodePool
 from conformance.clusters.time_compression import QUICK_RESTARTS
 from conformance.images.base import PAUSE_IMAGE
 from conformance.programs.catalog import containerd_folder
@@ -25,7 +26,6 @@ NODE_SERVICES = [
             "kubelet",
             f"--config={NODE_CONFIG}/kubelet.json",
             f"--kubeconfig={NODE_CONFIG}/kubelet.conf",
-            "--node-labels=" + ",".join(f"{name}={value}" for name, value in FEATURE_LABELS.items()),
         ],
         after=f"{NODE_CONFIG}/{MAY_JOIN}",
     ),
@@ -33,7 +33,7 @@ NODE_SERVICES = [
 ]
 
 
-def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time: bool) -> None:
+def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time: bool, pool: NodePool) -> None:
     config, spec = folder / "config", default_runtime_spec()
     for part in (folder / "root", config / "logs", config / "cni", config / "etc/containerd"):
         part.mkdir(parents=True)
@@ -49,10 +49,9 @@ def configure_node(folder: Path, node: NodePlan, authority: Authority, real_time
         "etc/containerd/config.toml": _containerd(),
         "runc.json": json.dumps(with_fake_kernel(spec, inject_driver=False)),
         "nvidia.json": json.dumps(with_fake_kernel(spec, inject_driver=True)),
-        "kubelet.json": json.dumps(_kubelet(real_time)),
+        "kubelet.json": json.dumps(_kubelet(real_time) | {"registerWithTaints": pool.node_taints}),
         "proxy.json": json.dumps(_PROXY),
         "cni/pods.conflist": json.dumps(_pod_network(node)),
-        "etc/os-release": OS_RELEASE,
         "etc/machine-id": secrets.token_hex(16),
         "etc/passwd": "root:x:0:0::/root:/bin/sh\n",
         "etc/group": "root:x:0:\n",

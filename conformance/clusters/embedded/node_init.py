@@ -24,7 +24,7 @@ def run_node(
         delegate_controllers(Path("/sys/fs/cgroup"), leaf="init")
     Path(NODE_CONFIG, "pid").write_text(host_pid)
     started.send(b"x")
-    supervise(plan.node_services, f"{NODE_CONFIG}/logs")
+    supervise(plan.services_of(node), f"{NODE_CONFIG}/logs")
 
 
 def configure_network(*commands: str) -> None:

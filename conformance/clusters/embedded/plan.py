@@ -1,7 +1,7 @@
 """What the owner of a cluster tells the processes that run it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 GATEWAY = "172.30.0.1"
@@ -32,6 +32,7 @@ class Service:
 class NodePlan:
     name: str
     number: int
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def address(self) -> str:
@@ -50,11 +51,18 @@ class Plan:
     node_services: list[Service]
     nodes: list[NodePlan]
 
+    def services_of(self, node: NodePlan) -> list[Service]:
+        labels = "--node-labels=" + ",".join(f"{key}={value}" for key, value in node.labels.items())
+        return [
+            replace(service, command=[*service.command, labels]) if service.name == "kubelet" else service
+            for service in self.node_services
+        ]
+
     def save(self, folder: Path) -> None:
         (folder / "plan.json").write_text(json.dumps(asdict(self)))
 
     @classmethod
     def load(cls, folder: Path) -> "Plan":
         saved = json.loads((folder / "plan.json").read_text())
-        services = {key: [Service(**each) for each in saved[key]] for key in ("control_plane", "node_services")}
+        services = {key: [Service(**service) for service in saved[key]] for key in ("control_plane", "node_services")}
         return cls(**saved | services | {"nodes": [NodePlan(**node) for node in saved["nodes"]]})

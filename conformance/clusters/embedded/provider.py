@@ -14,9 +14,16 @@ from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.host import SYSTEM_PATH, cgroup_version, keeper_prefix
 from conformance.clusters.embedded.node_config import CNI_PLUGINS, MAY_JOIN, NODE_SERVICES, configure_node
 from conformance.clusters.embedded.plan import NodePlan, Plan
-from conformance.clusters.gpu_node import boot_gpus, node_files
+from conformance.clusters.gpu_node import node_files
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
+from conformance.clusters.pool_members import (
+    boot_machine,
+    complete_nodes,
+    gpu_and_spare_nodes,
+    kubelet_labels,
+    pools_by_machine,
+)
 from conformance.clusters.self_check import check_cluster, nodes_are_ready
 from conformance.clusters.time_compression import compress_time
 from conformance.errors import Inconclusive
@@ -61,9 +68,11 @@ class EmbeddedCluster(OwnCluster):
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline) -> None:
         self.shape, self._lifeline, self._folder = shape, lifeline, lifeline.folder
-        self._machines = [f"gpu-node-{number}" for number in range(1, shape.machines + 1)]
-        self.nodes: Sequence[str] = self._machines[: shape.nodes]
-        self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
+        self._machines = [
+            f"{'gpu' if shape.pool_of(index).gpus else 'cpu'}-node-{index + 1}" for index in range(shape.machines)
+        ]
+        self._pools = pools_by_machine(shape, self._machines)
+        self.nodes, self.spare_nodes = gpu_and_spare_nodes(shape, self._machines)
         self.kubeconfig = self._folder / "kubeconfig"
         search_path, self._mounts = node_programs()
         self._env = {"PATH": search_path}
@@ -89,7 +98,11 @@ class EmbeddedCluster(OwnCluster):
             for node in self._machines:
                 (self._folder / node / "config" / MAY_JOIN).touch()
             loaded = background.submit(self.load_images, images)
-            poll("the nodes to be ready", lambda: self._lifeline.require_alive() and nodes_are_ready(self))
+            poll(
+                "the nodes to be ready",
+                lambda: self._lifeline.require_alive() and nodes_are_ready(self, self._machines),
+            )
+            complete_nodes(self.api, self._pools)
             check_cluster(self)
             loaded.result()
 
@@ -124,9 +137,12 @@ class EmbeddedCluster(OwnCluster):
 
     def _configure(self) -> None:
         authority = Authority()
-        nodes = [NodePlan(name, number) for number, name in enumerate(self._machines, start=1)]
+        nodes = [
+            NodePlan(name, number, kubelet_labels(pool))
+            for number, (name, pool) in enumerate(self._pools.items(), start=1)
+        ]
         for node in nodes:
-            configure_node(self._folder / node.name, node, authority, self.shape.real_time)
+            configure_node(self._folder / node.name, node, authority, self.shape.real_time, self._pools[node.name])
         control_plane = configure_control_plane(self._folder, authority, self.shape.has_optional_dra_apis)
         Plan(self._env["PATH"], self._mounts, control_plane, NODE_SERVICES, nodes).save(self._folder)
         server = f"https://127.0.0.1:{self._lifeline.greeting['port']}"
@@ -135,7 +151,7 @@ class EmbeddedCluster(OwnCluster):
     def _prepare_nodes(self) -> None:
         for node in self._machines:
             poll(f"{node} to start", lambda: self._lifeline.require_alive() and self._pid(node))  # noqa: B023
-            boot_gpus(self, node)
+            boot_machine(self, node, self._pools[node])
             poll(f"containerd on {node}", Path(f"/proc/{self._pid(node)}/root/run/containerd/containerd.sock").exists)
         self.load_images([pause_image(Architecture.of_host())])
 

@@ -10,10 +10,11 @@ import tomli_w
 
 from conformance.clusters.audit import AUDIT_POLICY
 from conformance.clusters.commands import feed
-from conformance.clusters.gpu_node import OS_RELEASE, node_files, with_fake_kernel
+from conformance.clusters.gpu_node import node_files, with_fake_kernel
 from conformance.clusters.kind.configuration import AUDIT_FOLDER
 from conformance.clusters.kind.docker import KEEPER, docker, file_in_image, has_image
 from conformance.clusters.lifeline import Lifeline
+from conformance.clusters.pools import NodePool
 from conformance.errors import UsageError
 from conformance.images.oci import REPOSITORY, layer
 from conformance.programs.architecture import Architecture
@@ -28,7 +29,9 @@ def gpu_image(node_image: str, architecture: Architecture) -> str:
     recipe = [docker("image", "inspect", "--format={{.Id}}", node_image), *map(str, mocks.values())]
     reference = f"{REPOSITORY}/gpu-node:{fingerprint([*recipe, AUDIT_POLICY, Path(__file__)])}"
     if not has_image(reference):
-        settings = containerd_files(lambda path: file_in_image(node_image, path)) | {"/etc/os-release": OS_RELEASE}
+        settings = containerd_files(lambda path: file_in_image(node_image, path)) | {
+            "/etc/os-release": NodePool().os_release
+        }
         settings[f"{AUDIT_FOLDER}/policy.json"] = AUDIT_POLICY
         files: dict[str, Path | str] = {**mocks, **{path.lstrip("/"): text for path, text in settings.items()}}
         _extend(node_image, layer("gpu-node", files).archive, reference)

@@ -10,7 +10,6 @@ from typing import Any
 
 from conformance.clusters.cluster import ClusterShape, OwnCluster
 from conformance.clusters.commands import output_of
-from conformance.clusters.gpu_node import boot_gpus
 from conformance.clusters.kind.configuration import AUDIT_LOG, kind_configuration, node_names
 from conformance.clusters.kind.docker import KEEPER, docker, engine_info
 from conformance.clusters.kind.gpu_image import REGISTRY_HOSTS, gpu_image
@@ -18,6 +17,12 @@ from conformance.clusters.kind.node_image import node_image
 from conformance.clusters.kind.registry import Registry, running_registry
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
+from conformance.clusters.pool_members import (
+    boot_machine,
+    complete_nodes,
+    gpu_and_spare_nodes,
+    pools_by_machine,
+)
 from conformance.clusters.self_check import check_cluster, nodes_are_ready
 from conformance.clusters.time_compression import compress_time
 from conformance.errors import Inconclusive
@@ -68,8 +73,8 @@ class KindCluster(OwnCluster):
     def __init__(self, shape: ClusterShape, lifeline: Lifeline, registry: Registry) -> None:
         self.shape, self._lifeline, self._registry = shape, lifeline, registry
         self._all_nodes, self._machines = node_names(lifeline.folder.name, shape)
-        self.nodes: Sequence[str] = self._machines[: shape.nodes]
-        self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
+        self._pools = pools_by_machine(shape, self._machines)
+        self.nodes, self.spare_nodes = gpu_and_spare_nodes(shape, self._machines)
         self.kubeconfig = lifeline.folder / "kubeconfig"
 
     @classmethod
@@ -87,7 +92,8 @@ class KindCluster(OwnCluster):
         self.api = Api(self.kubeconfig)
         if not self.shape.real_time:
             compress_time(self.api, kubernetes)
-        poll("the nodes to be ready", lambda: nodes_are_ready(self))
+        poll("the nodes to be ready", lambda: nodes_are_ready(self, self._machines))
+        complete_nodes(self.api, self._pools)
         check_cluster(self)
 
     def load_images(self, images: Sequence[Image]) -> None:
@@ -137,7 +143,7 @@ class KindCluster(OwnCluster):
             node, ["sh", "-c", script, "sh", f"{REGISTRY_HOSTS}/{REGISTRY}"], f'server = "{url}"\n[host."{url}"]\n'
         )
         if node in self._machines:
-            boot_gpus(self, node)
+            boot_machine(self, node, self._pools[node])
 
 
 def _registry_of(handle: dict[str, Any]) -> Registry:

@@ -8,6 +8,7 @@ from conformance.kube.api import DAEMON_SET, DEPLOYMENT, Object
 from conformance.kube.objects import (
     all_statuses,
     is_current,
+    is_ready,
     is_terminating,
     name_of,
     node_of,
@@ -18,7 +19,6 @@ from conformance.oracles.nvidia.exports import exports_every_gpu as exports_ever
 from conformance.targets.installed.resources import describe_status, resources_in, summary_of
 from conformance.targets.installed.rollouts import all_problems, first_problem
 from conformance.targets.nvidia.census import Census, GpuNode, is_in_force
-from conformance.targets.nvidia.nodes import is_ready
 from conformance.targets.nvidia.offers import Count
 from conformance.targets.sources.membership import (
     discovers_nodes,

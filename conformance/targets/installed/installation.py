@@ -7,6 +7,7 @@ from operator import and_, attrgetter, or_
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
+from conformance.clusters.pool_members import gpus_of
 from conformance.errors import Inconclusive, MissingCapability, Violation
 from conformance.kube.api import DAEMON_SET, POD, SECRET, Object
 from conformance.kube.objects import container_statuses, describe_container, name_of
@@ -16,6 +17,7 @@ from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.prerequisites import prepare_cluster
 from conformance.targets.installed.resources import Resource, resources_in
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
+from conformance.targets.nvidia.allocatable import nodes_offer
 from conformance.targets.nvidia.compute_domains import ComputeDomain
 from conformance.targets.nvidia.controller import OperatorController
 from conformance.targets.nvidia.dcgm import Exporter, Hostengine
@@ -23,7 +25,7 @@ from conformance.targets.nvidia.dra import GpuCluster
 from conformance.targets.nvidia.dra_operands import Controller, Plugins
 from conformance.targets.nvidia.driver import DRIVER_LABELS, NvidiaDriver
 from conformance.targets.nvidia.fleet import Fleet
-from conformance.targets.nvidia.nodes import gpu_nodes, nodes_report
+from conformance.targets.nvidia.nodes import nodes_report
 from conformance.targets.nvidia.operator_pods import controller_pods
 from conformance.targets.nvidia.workloads import Workload
 from conformance.targets.setup_values import values_of
@@ -104,6 +106,8 @@ class Installation:
         target = self.target
         older = target.older if self.setup.variant == "older-chart" else None
         with self.timeline.step(f"Install the {'older ' if older else ''}chart of {target.name}"):
+            if images := target.driver_images_for(self.setup.pools):
+                self.cluster.load_images(images)
             prepare_cluster(self.cluster, self.setup)
             try:
                 install_chart(older or target, self.setup, self.cluster)
@@ -218,11 +222,4 @@ class Installation:
 
     @property
     def offers_all_gpus(self) -> Check:
-        def look(state: State) -> Finding:
-            offered = sum(
-                int(node["status"].get("allocatable", {}).get("nvidia.com/gpu", 0)) for node in gpu_nodes(state)
-            )
-            present = self.cluster.shape.gpus_per_node * len(gpu_nodes(state))
-            return Finding(0 < offered == present, f"{offered} of {present} GPUs are offered")
-
-        return self.dra.plugins.offer(self.cluster.shape.gpus_per_node) if self.setup.uses_dra else Check("", look)
+        return nodes_offer(partial(gpus_of, self.cluster), self.setup.uses_dra).named("every GPU is offered")

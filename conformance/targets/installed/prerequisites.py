@@ -28,7 +28,8 @@ def prepare_cluster(cluster: Cluster, setup: Setup) -> None:
         if setup.label:
             api.patch(NODE, "", node, {"metadata": {"labels": dict([setup.label.split("=")])}})
         if setup.taint:
-            api.patch(NODE, "", node, {"spec": {"taints": [{"key": setup.taint, "effect": "NoSchedule"}]}})
+            taints = [*api.get(NODE, "", node)["spec"].get("taints", []), {"key": setup.taint, "effect": "NoSchedule"}]
+            api.patch(NODE, "", node, {"spec": {"taints": taints}})
     if not setup.has_operator and not any(
         _CONTROL_PLANE in node["metadata"]["labels"] for node in api.get(NODE)["items"]
     ):

@@ -3,38 +3,52 @@
 import re
 from collections.abc import Callable
 
+from conformance.clusters.pool_members import gpus_of
 from conformance.kube.api import POD, Object
 from conformance.kube.metrics import samples
-from conformance.kube.objects import is_up, name_of, pod_problem
+from conformance.kube.objects import is_up, name_of, node_of, pod_problem
 from conformance.targets.installed.operand import Operand
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 
 
 class _GpuCounter(Operand):
-    def _counts(self, verb: str, gpus: int, ask: Callable[[Object], int | str]) -> Check:
+    def _counts(self, verb: str, ask: Callable[[Object], int | str], has_gpus: bool = True) -> Check:
+        """Each pod reports the GPUs of its node, or none. `ask` returns a number, or what it got instead."""
+
+        def due(node: str) -> int:
+            return gpus_of(self.cluster, node) if has_gpus else 0
+
         def read(state: State) -> dict[str, int | str]:
             return {name_of(pod): ask(pod) if is_up(pod) else pod_problem(pod) for pod in self.pods(state)}
 
         source = Source(f"GPUs of {self.title}", read)
+        hosts: dict[str, str] = {}  # an answer may outlive its pod
 
         def look(state: State) -> Finding:
             answers = state.observations[source.name]
-            seen = [f"{pod} {verb} {each} GPUs" if isinstance(each, int) else each for pod, each in answers.items()]
-            met = list(answers.values()) == [gpus] * len(self.cluster.nodes)
-            return Finding(met, "; ".join(seen) or f"{self.title} has no pod")
+            hosts.update({name_of(pod): node_of(pod) for pod in self.pods(state)})
+            seen = [
+                f"{pod} {verb} {answer} GPUs" if isinstance(answer, int) else answer for pod, answer in answers.items()
+            ]
+            is_right = all(answer == due(hosts.get(pod, "")) for pod, answer in answers.items())
+            return Finding(
+                is_right and len(answers) == len(self.cluster.nodes), "; ".join(seen) or f"{self.title} has no pod"
+            )
 
-        return Check(f"{self.title} {verb} {gpus} GPU{'' if gpus == 1 else 's'}", look, (source,))
+        counts = sorted(set(map(due, self.cluster.nodes)))
+        gpus = f"{' or '.join(map(str, counts))} GPU{'' if counts == [1] else 's'}"
+        return Check(f"{self.title} {verb} {gpus}{', as its node has' * (len(counts) > 1)}", look, (source,))
 
 
 class Hostengine(_GpuCounter):
     @property
     def sees_all_gpus(self) -> Check:
-        return self._counts("sees", self.cluster.shape.gpus_per_node, self._discover)
+        return self._counts("sees", self._discover)
 
     @property
     def sees_no_gpus(self) -> Check:
-        return self._counts("sees", 0, self._discover)
+        return self._counts("sees", self._discover, has_gpus=False)
 
     def _discover(self, pod: Object) -> int | str:
         container = pod["spec"]["containers"][0]["name"]
@@ -46,7 +60,7 @@ class Hostengine(_GpuCounter):
 class Exporter(_GpuCounter):
     @property
     def exports_all_gpus(self) -> Check:
-        return self._counts("has DCGM_FI_* series for", self.cluster.shape.gpus_per_node, self._scrape)
+        return self._counts("has DCGM_FI_* series for", self._scrape)
 
     def _scrape(self, pod: Object) -> int:
         page = self.cluster.api.text(POD.path(self.namespace, f"{name_of(pod)}:9400") + "/proxy/metrics")

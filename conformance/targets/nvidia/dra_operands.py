@@ -1,11 +1,11 @@
 """The DRA driver's two workloads. Their containers identify them, because old charts gave both the same labels."""
 
 from conformance.clusters.cluster import Cluster
-from conformance.kube.api import POD, RESOURCE_SLICE, Object
+from conformance.kube.api import POD, Object
 from conformance.kube.metrics import samples
 from conformance.kube.objects import container_statuses, describe_container, name_of, runs
 from conformance.targets.installed.operand import Operand
-from conformance.targets.nvidia.nodes import gpu_nodes
+from conformance.targets.nvidia.allocatable import nodes_offer
 from conformance.targets.setups import CONTROLLER_SETTINGS, NAMESPACE
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
@@ -17,13 +17,8 @@ class Plugins(Operand):
         super().__init__("the DRA plugin", {}, cluster, timeline)
 
     def offer(self, gpus_per_node: int) -> Check:
-        def look(state: State) -> Finding:
-            wanted = gpus_per_node * len(gpu_nodes(state))
-            slices = [each["spec"] for each in state.all(RESOURCE_SLICE) if each["spec"]["driver"] == "gpu.nvidia.com"]
-            offered = sum(_is_allocatable(device) for spec in slices for device in spec.get("devices") or [])
-            return Finding(0 < offered == wanted, f"{offered} of {wanted} GPUs are offered")
-
-        return Check(f"{gpus_per_node} GPUs per node are published and free of taints", look)
+        expected = f"{gpus_per_node} GPUs per node are published and free of taints"
+        return nodes_offer(lambda _: gpus_per_node, through_dra=True).named(expected)
 
     def _selects(self, pod: Object) -> bool:
         return _has_container(pod, "gpus")
@@ -74,7 +69,3 @@ class Controller(Operand):
 
 def _has_container(pod: Object, name: str) -> bool:
     return any(container["name"] == name for container in pod["spec"]["containers"])
-
-
-def _is_allocatable(device: Object) -> bool:
-    return not any(taint["effect"] in ("NoSchedule", "NoExecute") for taint in device.get("taints") or [])

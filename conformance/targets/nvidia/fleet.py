@@ -4,6 +4,7 @@ import secrets
 from typing import Self
 
 from conformance.clusters.cluster import Cluster
+from conformance.clusters.pool_members import gpus_of
 from conformance.kube.api import DEPLOYMENT, POD, Object
 from conformance.kube.objects import has_ended, is_up, node_of
 from conformance.targets.installed.operand import Operand
@@ -18,7 +19,7 @@ class Fleet(Operand):
 
     def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
         self.name, self._through_dra = f"gpu-fleet-{secrets.token_hex(2)}", through_dra
-        gpus = cluster.shape.gpus_per_node * len(cluster.nodes)
+        gpus = sum(gpus_of(cluster, node) for node in cluster.nodes)
         super().__init__("the GPU workload", {"app": self.name}, cluster, timeline, pod_count=gpus)
         self.namespace = USERS_NAMESPACE
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance.clusters.cluster import Cluster
-from conformance.clusters.gpu_node import control_kernel, control_machine, gpus_of
+from conformance.clusters.gpu_node import control_kernel, control_machine
+from conformance.clusters.pool_members import gpus_of
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import NODE, Object
 from conformance.kube.objects import labels_of
@@ -24,10 +25,6 @@ def gpu_nodes(state: State) -> list[Object]:
 
 def has_gpus(node: Object) -> bool:
     return any(value == "true" and _HAS_GPUS.fullmatch(key) for key, value in labels_of(node).items())
-
-
-def is_ready(node: Object) -> bool:
-    return any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
 
 
 def remove_node(cluster: Cluster, node: str) -> None:
