@@ -26,23 +26,16 @@ def _look(state: State) -> Finding:
     return Finding(not found, "; ".join(found[:4]) or "no overlap")
 
 
-def _count(state: State, least: int) -> Finding:
-    pods = state.ours(POD)
-    running = [each for each in workloads_in(state) if any(_owns(each, pod) for pod in pods)]
-    return Finding(len(running) >= least, f"{len(running)} workloads have pods")
+def workloads_run(at_least: int) -> Check:
+    def look(state: State) -> Finding:
+        pods = state.ours(POD)
+        running = [workload for workload in workloads_in(state) if any(_owns(workload, pod) for pod in pods)]
+        return Finding(len(running) >= at_least, f"{len(running)} workloads have pods")
+
+    return Check("a workload has pods" if at_least == 1 else f"at least {at_least} workloads have pods", look)
 
 
 SELECTORS_ARE_DISJOINT = Check("each selector, and so `kubectl logs`, reaches its own workload's pods only", _look)
-SEVERAL_WORKLOADS_RUN = Check("several workloads have pods", lambda state: _count(state, 2))
-WORKLOADS_RUN = Check("a workload has pods", lambda state: _count(state, 1))
-
-
-def has_pods_labelled(key: str) -> Check:
-    def look(state: State) -> Finding:
-        found = any(key in each["spec"]["template"]["metadata"].get("labels", {}) for each in workloads_in(state))
-        return Finding(found, f"{'some' if found else 'no'} pod template has it")
-
-    return Check(f"the custom label {key} reaches some pods", look)
 
 
 def _has_ended(pod: Object) -> bool:

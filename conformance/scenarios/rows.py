@@ -1,4 +1,4 @@
-"""The words that the tables of the general scenarios are written in."""
+"""Helpers for the tables of cases in the general scenarios."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,14 +7,17 @@ from functools import partial
 from typing import Any
 
 from conformance.faults import DeletedObject, Fault, SpecEdit
-from conformance.fixtures import Installation, scenario
-from conformance.kube.api import Object
-from conformance.targets.installed.resources import Resource
-from conformance.targets.schemas import Field, given_fields
-from conformance.targets.setups import Feature, Setup
+from conformance.fixtures import (
+    Feature,
+    Installation,
+    Setup,
+    scenario,
+)
 
 POLICY, DRIVER, CLUSTER = Feature.CLUSTER_POLICY, Feature.NVIDIA_DRIVER, Feature.GPU_CLUSTER
 OPERATOR_BUG, DRA_BUG = "NVIDIA/gpu-operator#{}".format, "kubernetes-sigs/dra-driver-nvidia-gpu#{}".format
+Object = dict[str, Any]
+Field = tuple[str, ...]
 general = partial(scenario, profiles=["resilience"], needs_schemas=True)
 
 
@@ -30,7 +33,7 @@ def edit(feature: Feature, patch: Object, name: str = "") -> Change:
     """A merge patch to the spec of the chart's resource, or of the one with that name."""
 
     def make(operator: Installation) -> Fault:
-        resource = Resource(feature, operator.cluster, operator.timeline, name)
+        resource = operator.resource(feature.kind.name, name)
         return SpecEdit(resource, patch, f"{feature.kind.name} {resource.name} has other {', '.join(patch)}")
 
     return Change(make, fields_of(feature, patch))
@@ -45,7 +48,12 @@ def deleted(feature: Feature) -> Change:
 
 
 def fields_of(feature: Feature, patch: Object) -> tuple[Field, ...]:
-    return tuple((feature.kind.name, *field) for field, _ in given_fields(patch))
+    def below(path: Field, value: object) -> Iterator[Field]:
+        for key, inner in value.items() if isinstance(value, dict) else ():
+            yield (*path, key)
+            yield from below((*path, key), inner)
+
+    return tuple(below((feature.kind.name,), patch))
 
 
 @contextmanager
@@ -66,5 +74,5 @@ def row(setup: Setup, *changes: Change, **others: Any) -> dict[str, Any]:
 
 
 def pristine(setup: Setup) -> Setup:
-    """An installation that only scenarios share which prove that they leave it as a fresh one."""
+    """The same setup, shared only by scenarios that prove that they leave it equal to a fresh install."""
     return replace(setup, variant="pristine")

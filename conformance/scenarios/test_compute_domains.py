@@ -1,10 +1,16 @@
 from dataclasses import replace
 
 from conformance.faults import KilledContainer, RefusedWrites, TerminatedContainer
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.kube.api import DAEMON_SET
-from conformance.targets.setups import ADDITIONAL_NAMESPACE, DRA, DRA_CONTROLLER
+from conformance.fixtures import (
+    DAEMON_SET,
+    DRA,
+    Installation,
+    Timeline,
+    scenario,
+)
 
+DRA_CONTROLLER = "compute-domain-controller"
+ADDITIONAL_NAMESPACE = "earlier-installation"
 CONFIGURED = replace(DRA, variant="configured-controller")
 MOST_ATTEMPTS_PER_SECOND = 2
 

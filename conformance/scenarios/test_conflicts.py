@@ -3,11 +3,17 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from conformance.faults import ExtraDriver
-from conformance.fixtures import Installation, NvidiaDriver, Timeline
-from conformance.oracles.convergence import await_reaction, converges, given_convergence
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    NVIDIA_DRIVER,
+    Installation,
+    NvidiaDriver,
+    Timeline,
+    await_reaction,
+    converges,
+    given_convergence,
+)
 from conformance.scenarios.rows import DRIVER, OPERATOR_BUG, Change, deleted, edit, fault, fields_of, general, row
-from conformance.targets.installed.resources import A_DRIVER_IS_REFUSED
-from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
 
 EVERYWHERE, NOWHERE = {"nodeSelector": {"kubernetes.io/os": "linux"}}, {"nodeSelector": {"kubernetes.io/os": "none"}}
 DEFAULT = {"default": True}
@@ -46,8 +52,8 @@ def test_conflict_is_reported(operator: Installation, timeline: Timeline, change
             await_reaction(operator)
         given_convergence(operator)
         with timeline.throughout(operator.driver.operand.keeps_running()), changes[-1].on(operator):
-            timeline.eventually(A_DRIVER_IS_REFUSED)
-            timeline.consistently(A_DRIVER_IS_REFUSED)
+            timeline.eventually(operator.refuses_a_driver)
+            timeline.consistently(operator.refuses_a_driver)
         converges(operator)
 
 
@@ -58,5 +64,5 @@ def test_conflict_spares_the_others(operator: Installation, driver: NvidiaDriver
     with ExtraDriver(operator, "first", second_node):
         given_convergence(operator)
         with timeline.throughout(driver.is_ready), ExtraDriver(operator, "second", second_node):
-            timeline.given(A_DRIVER_IS_REFUSED)
+            timeline.given(operator.refuses_a_driver)
             await_reaction(operator)

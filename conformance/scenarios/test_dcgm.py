@@ -2,8 +2,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from conformance.faults import DeletedPod, DriverRestart, Fault, GpusVanish, KilledContainer, ModuleUnloaded
-from conformance.fixtures import Installation, Timeline, restart_seconds, scenario, stays_up
-from conformance.targets.setups import CLUSTER_POLICY, GPU_CLUSTER
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    GPU_CLUSTER,
+    Installation,
+    Timeline,
+    restart_seconds,
+    scenario,
+    stays_up,
+)
 
 UPSTREAM = "NVIDIA/gpu-operator#2854"
 

@@ -4,12 +4,17 @@ from functools import reduce
 from operator import and_
 
 from conformance.faults import KubeletRestart, NodeCutOff, RelabelledNode, TaintedNode
-from conformance.fixtures import Installation, Timeline
-from conformance.oracles.convergence import converges
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    DRA,
+    GPU_CLUSTER,
+    NVIDIA_DRIVER,
+    Installation,
+    Timeline,
+    converges,
+    each_of,
+)
 from conformance.scenarios.rows import CLUSTER, DRIVER, OPERATOR_BUG, POLICY, Change, edit, fault, general, row
-from conformance.targets.nvidia.driver import keeps_its_configuration
-from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER
-from conformance.timeline.checks import each_of
 
 LABELS, TOLERATIONS = {"labels": {"cost-centre": "7"}}, {"tolerations": [{"operator": "Exists"}]}
 WITH_POLICY, WITH_DRIVER = replace(CLUSTER_POLICY, gpus=1), replace(NVIDIA_DRIVER, gpus=1)
@@ -29,7 +34,7 @@ def test_cosmetic_edit_spares_workloads(operator: Installation, timeline: Timeli
     """An edit that does not change how the driver is installed MUST spare GPU workloads, and MUST NOT tell the driver
     manager to install it again."""
     with operator.fleet() as fleet:
-        spared = each_of(workload=fleet.keeps_running(), digest=keeps_its_configuration(operator.driver.operand))
+        spared = each_of(workload=fleet.keeps_running(), digest=operator.driver.keeps_its_configuration())
         with changes[0].on(operator):
             converges(operator)
             timeline.holds_now(spared)

@@ -1,9 +1,14 @@
 from dataclasses import replace
 
 from conformance.faults import DeletedPod, GpusVanish, XidEvent
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.setups import DRA, DRA_PLUGIN
+from conformance.fixtures import (
+    DRA,
+    Installation,
+    Timeline,
+    scenario,
+)
 
+DRA_PLUGIN = "gpu-kubelet-plugin"
 GPUS = 2
 TWO_GPUS = replace(DRA, gpus=GPUS)
 

@@ -4,11 +4,18 @@ from dataclasses import replace
 from functools import partial
 
 from conformance.faults import BlockedDrain, DriverNeverLoads, Fault, KilledContainer, NodeReboot, SlowDriver
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.oracles.convergence import converges
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    GPU_CLUSTER,
+    NVIDIA_DRIVER,
+    DriverUpgrade,
+    Installation,
+    Setup,
+    Timeline,
+    converges,
+    scenario,
+)
 from conformance.scenarios.rows import OPERATOR_BUG
-from conformance.targets.nvidia.upgrades import DriverUpgrade
-from conformance.targets.setups import CLUSTER_POLICY, GPU_CLUSTER, NVIDIA_DRIVER, Setup
 
 upgrading = partial(scenario, profiles=["upgrade"], needs_schemas=True, shares=False)
 
@@ -30,7 +37,7 @@ def begun(operator: Installation, at_most: int) -> Iterator[DriverUpgrade]:
     """An upgrade of busy nodes to a slow driver, which has to keep its rules during the block and then finish."""
     timeline = operator.timeline
     with operator.fleet() as fleet, SlowDriver(operator, 3):
-        upgrade = DriverUpgrade(operator.resources, fleet)
+        upgrade = operator.driver_upgrade(fleet)
         with timeline.throughout(upgrade.disturbs_at_most(at_most) & upgrade.evicts_first):
             yield upgrade
             timeline.eventually(upgrade.is_complete, timeline.deadlines.upgrade)

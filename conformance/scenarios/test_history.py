@@ -8,6 +8,7 @@ from conformance.faults import (
     EditedObject,
     ExtraDriver,
     Fault,
+    HeldRollout,
     KilledContainer,
     PausedContainer,
     RefusedWrites,
@@ -16,13 +17,25 @@ from conformance.faults import (
     SpecEdit,
     UnpullableImage,
 )
-from conformance.faults.admission import HeldRollout
-from conformance.fixtures import Installation, Timeline
-from conformance.kube.api import DAEMON_SET, DEPLOYMENT
-from conformance.kube.objects import name_of
-from conformance.oracles.convergence import await_reaction, converges, given_convergence
-from conformance.oracles.inventory import equals, inventory_of, is_untouched
-from conformance.oracles.markers import Marker, arrive, change_of, markers_for
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    DAEMON_SET,
+    DEPLOYMENT,
+    DRA,
+    DRA_CHART,
+    GPU_CLUSTER,
+    NVIDIA_DRIVER,
+    Footprint,
+    Inputs,
+    Installation,
+    Markers,
+    Operand,
+    Timeline,
+    await_reaction,
+    converges,
+    given_convergence,
+    image_values,
+)
 from conformance.scenarios.rows import (
     CLUSTER,
     DRA_BUG,
@@ -30,6 +43,7 @@ from conformance.scenarios.rows import (
     OPERATOR_BUG,
     POLICY,
     Change,
+    Field,
     deleted,
     edit,
     fault,
@@ -38,18 +52,6 @@ from conformance.scenarios.rows import (
     row,
     switched,
 )
-from conformance.targets.installed.operand import Operand
-from conformance.targets.installed.rollouts import DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
-from conformance.targets.schemas import Field
-from conformance.targets.setups import (
-    CLUSTER_POLICY,
-    DRA,
-    DRA_CHART,
-    DRA_CONTROLLER,
-    GPU_CLUSTER,
-    NVIDIA_DRIVER,
-)
-from conformance.targets.target import image_values
 
 WITH_POLICY, WITH_DRIVER, WITH_CLUSTER = map(pristine, (CLUSTER_POLICY, NVIDIA_DRIVER, GPU_CLUSTER))
 ENV = [{"name": "DETOUR", "value": "1"}]
@@ -83,17 +85,17 @@ DETOURS = {  # made in this order, and taken back in the same
 def test_history_does_not_matter(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
     """After edits, creations and deletions that end at the first inputs, the cluster MUST equal the fresh install."""
     given_convergence(operator)
-    fresh = inventory_of(timeline.state)
+    fresh = Footprint(operator)
     with ExitStack() as stack:
         made = []
         for change in changes:
             made.append(stack.enter_context(change.on(operator)))
             await_reaction(operator)
-        for each in made[:-1]:
-            each.end()
+        for earlier in made[:-1]:
+            earlier.end()
             await_reaction(operator)
     converges(operator)
-    timeline.eventually(equals(fresh, "the cluster equals the fresh install"), timeline.deadlines.status)
+    timeline.eventually(fresh.is_restored, timeline.deadlines.status)
 
 
 @general(
@@ -107,22 +109,25 @@ def test_history_does_not_matter(operator: Installation, timeline: Timeline, cha
 def test_restart_changes_nothing(operator: Installation, timeline: Timeline) -> None:
     """Once the controller has settled, restarting it MUST change no object and disturb no pod."""
     given_convergence(operator)
-    before = inventory_of(timeline.state)
-    with timeline.throughout(all_pods_stay(timeline.state)), DeletedPod(operator.controller):
+    before = Footprint(operator)
+    with timeline.throughout(operator.keeps_its_pods()), DeletedPod(operator.controller):
         converges(operator)
-    timeline.holds_now(is_untouched(before, "the cluster is as before the restart"))
+    timeline.holds_now(before.is_untouched)
 
 
-@general("two-controllers", setup=DRA_CHART, needs=DRA_CONTROLLER, upstream=DRA_BUG(867))
+@general("two-controllers", setup=DRA_CHART, needs="compute-domain-controller", upstream=DRA_BUG(867))
 def test_two_controllers_make_no_duplicates(operator: Installation, timeline: Timeline) -> None:
     """While two ComputeDomain controllers run, as they do in an upgrade, each domain MUST get one set of objects, and
     lose it when deleted."""
     (deployment,) = timeline.state.ours(DEPLOYMENT)
-    with EditedObject(operator, DEPLOYMENT, name_of(deployment), {"spec": {"replicas": 2}}), ExitStack() as stack:
-        timeline.given(timeline.at_rest(DEPLOYMENTS_ARE_CURRENT, activity), timeline.deadlines.rollout)
+    with (
+        EditedObject(operator, DEPLOYMENT, deployment["metadata"]["name"], {"spec": {"replicas": 2}}),
+        ExitStack() as stack,
+    ):
+        timeline.given(timeline.at_rest(operator.has_rolled_out, operator.activity), timeline.deadlines.rollout)
         domains = [stack.enter_context(operator.compute_domain()) for _ in range(10)]
         whole = reduce(and_, (domain.has_its_objects for domain in domains)).named("each domain has one set of objects")
-        timeline.eventually(timeline.at_rest(whole, activity))
+        timeline.eventually(timeline.at_rest(whole, operator.activity))
         stack.close()
         timeline.eventually(reduce(and_, (domain.is_gone for domain in domains)).named("all of them are gone"))
 
@@ -136,20 +141,18 @@ def revoked(controller: Operand) -> Fault:
 
 
 @contextmanager
-def half_done_rollout(operator: Installation, markers: Sequence[Marker]) -> Iterator[Fault]:
+def half_done_rollout(operator: Installation, markers: Markers, fields: Sequence[Field]) -> Iterator[Fault]:
     """One edit of two DaemonSets, of which only the one that the operator writes first gets through. The fault that
     holds back the other is yielded."""
-    timeline = operator.timeline
+    timeline, halves = operator.timeline, [markers.only(field) for field in fields]
     with ExitStack() as stack:
-        holds = [stack.enter_context(HeldRollout(operator.controller, marker.token)) for marker in markers]
+        holds = [stack.enter_context(HeldRollout(operator.controller, half.tokens[0])) for half in halves]
         tried = [hold.is_tried_again() for hold in holds]
-        stack.enter_context(
-            SpecEdit(operator.resources[0], change_of(markers), "two operands have another environment")
-        )
+        stack.enter_context(SpecEdit(operator.resources[0], markers.change, "two operands have another environment"))
         timeline.given(reduce(or_, tried))
         first, second = (0, 1) if tried[0].look(timeline.state).holds else (1, 0)
         holds[first].end()
-        timeline.given(arrive([markers[first]]) & tried[second] & ~arrive([markers[second]]))
+        timeline.given(halves[first].arrive & tried[second] & ~halves[second].arrive)
         yield holds[second]
 
 
@@ -174,14 +177,13 @@ def test_interrupted_rollout_converges(
     """An operator that is killed, paused or refused in the middle of a rollout MUST finish it afterwards, with the
     edits made meanwhile."""
     resource = operator.resources[0]
-    markers = markers_for([other_env, EXPORTER_ENV, EXPORTER_RESOURCES], resource.spec(timeline.state))
-    rollout = [marker for marker in markers if marker.field != EXPORTER_RESOURCES]
-    meanwhile = change_of([marker for marker in markers if marker.field == EXPORTER_RESOURCES])
-    with half_done_rollout(operator, rollout) as hold, ExitStack() as later:
+    markers = Inputs(operator).field_markers(resource, other_env, EXPORTER_ENV, EXPORTER_RESOURCES)
+    rollout, meanwhile = markers.only(other_env, EXPORTER_ENV), markers.only(EXPORTER_RESOURCES).change
+    with half_done_rollout(operator, rollout, [EXPORTER_ENV, other_env]) as hold, ExitStack() as later:
         with interruption(operator.controller):
-            timeline.given((~arrive(rollout)).named("the rollout was interrupted half way"))
+            timeline.given((~rollout.arrive).named("the rollout was interrupted half way"))
             hold.end()
             later.enter_context(SpecEdit(resource, meanwhile, "the exporter has other resources"))
-            timeline.reaches(arrive(markers), timeline.deadlines.steady)
-        timeline.eventually(arrive(markers), timeline.deadlines.rollout)
+            timeline.reaches(markers.arrive, timeline.deadlines.steady)
+        timeline.eventually(markers.arrive, timeline.deadlines.rollout)
         converges(operator)

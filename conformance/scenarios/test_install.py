@@ -1,5 +1,4 @@
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.setups import CLUSTER_POLICY, DRA, NVIDIA_DRIVER
+from conformance.fixtures import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, Installation, Timeline, scenario
 
 
 @scenario(

@@ -1,9 +1,16 @@
 from conformance.faults import CollidingPorts, SpecEdit
-from conformance.fixtures import GpuCluster, Timeline, scenario, stays_up
-from conformance.targets.nvidia.dra import DOMAINS_HEALTH, DOMAINS_METRICS, GPUS_HEALTH, GPUS_METRICS, OFF, Ports
-from conformance.targets.setups import GPU_CLUSTER
+from conformance.fixtures import (
+    GPU_CLUSTER,
+    GpuCluster,
+    Ports,
+    Timeline,
+    scenario,
+    stays_up,
+)
 
 UPSTREAM = "NVIDIA/gpu-operator#2979"
+GPUS_HEALTH, DOMAINS_HEALTH, GPUS_METRICS, DOMAINS_METRICS = 51516, 51515, 8080, 8081  # the defaults
+OFF = -1
 
 
 def assert_refused(dra: GpuCluster, timeline: Timeline, ports: Ports, port: int) -> None:

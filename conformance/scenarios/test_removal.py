@@ -1,23 +1,26 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from conformance.faults import DeletedObject, DeletedPod, EditedObject
-from conformance.fixtures import Installation, Timeline
-from conformance.kube.api import CONFIG_MAP, DAEMON_SET, DEFINITION, DEPLOYMENT, SERVICE, Kind, Object
-from conformance.oracles.convergence import converges, given_convergence
-from conformance.oracles.leftovers import (
-    NO_DEFINITIONS_ARE_LEFT,
-    NO_NODE_LABELS_ARE_LEFT,
-    NO_OBJECTS_ARE_LEFT,
-    has_traces_of,
-    no_traces_of,
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    CONFIG_MAP,
+    DAEMON_SET,
+    DEPLOYMENT,
+    DRA,
+    GPU_CLUSTER,
+    NVIDIA_DRIVER,
+    SERVICE,
+    Check,
+    Footprint,
+    Installation,
+    Kind,
+    Setup,
+    Timeline,
+    converges,
+    given_convergence,
 )
-from conformance.scenarios.rows import OPERATOR_BUG, Change, edit, general, row, switched
-from conformance.targets.installed.monitoring import define_monitoring_kinds
-from conformance.targets.installed.rollouts import activity
-from conformance.targets.nvidia.upgrades import nodes_have_a_stage
-from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, Setup
-from conformance.timeline.checks import Check
+from conformance.scenarios.rows import OPERATOR_BUG, Change, Object, edit, general, row, switched
 
 
 def off(setup: Setup, *blocks: str, inside: str = "", **others: object) -> Object:
@@ -27,7 +30,7 @@ def off(setup: Setup, *blocks: str, inside: str = "", **others: object) -> Objec
 
 def given_monitoring(operator: Installation) -> None:
     """The target has converged on a cluster that serves the kinds of Prometheus, which no other scenario expects."""
-    define_monitoring_kinds(operator.cluster.api)
+    operator.define_monitoring_kinds()
     with DeletedPod(operator.controller):  # nothing else makes every controller reconcile
         given_convergence(operator)
 
@@ -47,9 +50,10 @@ def test_disabled_operand_leaves_nothing(
 ) -> None:
     """A disabled operand MUST leave no object, and no annotation on a node."""
     given_monitoring(operator)
-    timeline.given(has_traces_of(blocks))
+    footprint = Footprint(operator)
+    timeline.given(footprint.includes(blocks))
     with changes[0].on(operator):
-        timeline.eventually(no_traces_of(blocks))
+        timeline.eventually(footprint.excludes(blocks))
 
 
 @general(
@@ -81,28 +85,30 @@ WITH_CRD_CLEANUP = CLUSTER_POLICY.with_values(
 @general(
     "uninstall",
     cases={
-        "nvidia-driver": {"setup": NVIDIA_DRIVER, "gone": NO_OBJECTS_ARE_LEFT},
-        "dra": {"setup": DRA, "gone": NO_OBJECTS_ARE_LEFT},
+        "nvidia-driver": {"setup": NVIDIA_DRIVER, "gone": Footprint.has_no_objects},
+        "dra": {"setup": DRA, "gone": Footprint.has_no_objects},
         "with-crds": {
             "setup": WITH_CRD_CLEANUP,
-            "gone": NO_OBJECTS_ARE_LEFT & NO_DEFINITIONS_ARE_LEFT,
+            "gone": lambda footprint: footprint.has_no_objects() & footprint.has_no_crds(),
             "upstream": OPERATOR_BUG(1846),
         },
         "node-labels": {
             "setup": CLUSTER_POLICY,
-            "gone": NO_NODE_LABELS_ARE_LEFT,
+            "gone": Footprint.has_no_node_labels,
             "upstream": OPERATOR_BUG(1391),
             "level": "advisory",
         },
     },
     shares=False,
 )
-def test_uninstall_leaves_nothing(operator: Installation, timeline: Timeline, gone: Check) -> None:
+def test_uninstall_leaves_nothing(
+    operator: Installation, timeline: Timeline, gone: Callable[[Footprint], Check]
+) -> None:
     """`helm uninstall` MUST finish and leave nothing but the CRDs, and with `cleanupCRD` not those either."""
     given_monitoring(operator)
-    timeline.watch([DEFINITION])
+    is_gone = gone(Footprint(operator))
     operator.uninstall()
-    timeline.eventually(gone, timeline.deadlines.retry)
+    timeline.eventually(is_gone, timeline.deadlines.retry)
 
 
 @general(
@@ -123,8 +129,8 @@ def test_uninstall_leaves_nothing(operator: Installation, timeline: Timeline, go
 def test_deleted_operand_returns(operator: Installation, timeline: Timeline, kind: Kind, name: str) -> None:
     """An object that the operator made MUST return when it is deleted."""
     given_convergence(operator)
-    timeline.given(nodes_have_a_stage(operator.cluster), timeline.deadlines.rollout)
-    quiet = timeline.until_quiet(activity)  # a reconcile that is still due would bring it back by chance
+    timeline.given(operator.has_upgrade_labels, timeline.deadlines.rollout)
+    quiet = timeline.until_quiet(operator.activity)  # a reconcile that is still due would bring it back by chance
     within = timeline.deadlines.reaction if kind != DEPLOYMENT else timeline.deadlines.rollout
     quiet = replace(quiet, inputs=operator.driver.inputs)  # the deletion itself is activity
     with DeletedObject(operator, kind, name) as deleted:

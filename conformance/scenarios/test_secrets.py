@@ -1,8 +1,18 @@
+from dataclasses import replace
+
 from conformance.faults import DeletedSecret, InertNodeLabel, MissingSecret
-from conformance.fixtures import Installation, NvidiaDriver, Timeline, scenario
-from conformance.targets.setups import DRIVER_SECRET, DRIVER_WITH_ITS_SECRET, DRIVER_WITHOUT_ITS_SECRET, NVIDIA_DRIVER
+from conformance.fixtures import (
+    NVIDIA_DRIVER,
+    Installation,
+    NvidiaDriver,
+    Timeline,
+    scenario,
+)
 
 UPSTREAM = "NVIDIA/gpu-operator#3208"
+DRIVER_SECRET = "driver-env"
+DRIVER_WITHOUT_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True)
+DRIVER_WITH_ITS_SECRET = replace(DRIVER_WITHOUT_ITS_SECRET, has_secret=True)
 NEW_AND_READY = {"new": {"setup": DRIVER_WITHOUT_ITS_SECRET}, "ready": {"setup": NVIDIA_DRIVER}}
 
 

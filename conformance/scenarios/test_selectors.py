@@ -1,10 +1,30 @@
 from dataclasses import replace
 
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.oracles.selectors import SELECTORS_ARE_DISJOINT, SEVERAL_WORKLOADS_RUN, has_pods_labelled
-from conformance.targets.setups import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, OWN_LABEL
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    DAEMON_SET,
+    DEPLOYMENT,
+    DRA,
+    NVIDIA_DRIVER,
+    Check,
+    Finding,
+    Health,
+    Installation,
+    State,
+    Timeline,
+    scenario,
+)
 
 UPSTREAM = "kubernetes-sigs/dra-driver-nvidia-gpu#355"
+
+
+def has_pods_labelled(key: str) -> Check:
+    def look(state: State) -> Finding:
+        workloads = [*state.ours(DEPLOYMENT), *state.ours(DAEMON_SET)]
+        found = any(key in workload["spec"]["template"]["metadata"].get("labels", {}) for workload in workloads)
+        return Finding(found, f"{'some' if found else 'no'} pod template has it")
+
+    return Check(f"the custom label {key} reaches some pods", look)
 
 
 @scenario(
@@ -17,10 +37,11 @@ UPSTREAM = "kubernetes-sigs/dra-driver-nvidia-gpu#355"
     upstream=UPSTREAM,
     profiles=["seeds", "dra"],
 )
-def test_selectors_keep_to_their_own_pods(timeline: Timeline) -> None:
+def test_selectors_keep_to_their_own_pods(operator: Installation, timeline: Timeline) -> None:
     """A workload's selector MUST NOT match another's pods, so that `kubectl logs` reaches the component it names."""
-    timeline.given(SEVERAL_WORKLOADS_RUN)
-    timeline.holds_now(SELECTORS_ARE_DISJOINT)
+    health = Health(operator)
+    timeline.given(health.has_running_workloads(at_least=2))
+    timeline.holds_now(health.selectors_are_disjoint)
 
 
 @scenario(
@@ -36,8 +57,9 @@ def test_selectors_keep_to_their_own_pods(timeline: Timeline) -> None:
 )
 def test_selectors_survive_custom_labels(operator: Installation, timeline: Timeline) -> None:
     """With `selectorLabelsOverride` or custom labels, the target SHOULD still work and keep its selectors apart."""
-    trouble = ~SELECTORS_ARE_DISJOINT | operator.operator_crash_loops | operator.has_a_workload_refused
+    health = Health(operator)
+    trouble = ~health.selectors_are_disjoint | operator.operator_crash_loops | operator.has_a_workload_refused
     with operator.coming_up():
         timeline.eventually(operator.is_working, timeline.deadlines.install, unless=trouble)
-    timeline.given(has_pods_labelled(OWN_LABEL))
-    timeline.holds_now(SELECTORS_ARE_DISJOINT)
+    timeline.given(has_pods_labelled("team"))
+    timeline.holds_now(health.selectors_are_disjoint)

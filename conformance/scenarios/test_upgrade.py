@@ -1,9 +1,13 @@
 from dataclasses import replace
 
-from conformance.fixtures import Installation, Timeline, scenario
-from conformance.targets.installed.rollouts import DEPLOYMENTS_ARE_CURRENT
-from conformance.targets.setups import CLUSTER_POLICY, DRA
-from conformance.timeline.checks import Check
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    DRA,
+    Check,
+    Installation,
+    Timeline,
+    scenario,
+)
 
 
 def _is_spared(operator: Installation, runs: Check) -> Check:
@@ -28,7 +32,7 @@ def test_upgrade_succeeds_under_a_workload(operator: Installation, timeline: Tim
         timeline.given(earlier.sees_its_gpus & earlier.is_running, deadlines.rollout)
         with timeline.throughout(_is_spared(operator, earlier.is_running)):
             operator.upgrade()
-            timeline.eventually(DEPLOYMENTS_ARE_CURRENT, deadlines.rollout, operator.operator_crash_loops)
+            timeline.eventually(operator.has_rolled_out, deadlines.rollout, operator.operator_crash_loops)
             timeline.reaches(~operator.is_working, deadlines.reaction)  # a new operator first waits for its lease
             timeline.eventually(operator.is_working, deadlines.install)
             with operator.workload() as later:

@@ -2,14 +2,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from conformance.explorer.inputs import (
-    NUMERIC_VERSION,
-    absent_blocks,
-    empty_blocks,
-    images_have_version,
-    numeric_versions,
-    with_numeric_version,
-)
 from conformance.faults import (
     AddedNode,
     DeletedPod,
@@ -20,9 +12,21 @@ from conformance.faults import (
     SlowDriver,
     SpecEdit,
 )
-from conformance.fixtures import Installation, Timeline
-from conformance.kube.api import Object
-from conformance.oracles.convergence import await_reaction, converges
+from conformance.fixtures import (
+    CLUSTER_POLICY,
+    DRA,
+    DRA_CHART,
+    GPU_CLUSTER,
+    NVIDIA_DRIVER,
+    Feature,
+    Inputs,
+    Installation,
+    NodePool,
+    Timeline,
+    await_reaction,
+    converges,
+    image_values,
+)
 from conformance.scenarios.rows import (
     CLUSTER,
     DRA_BUG,
@@ -30,6 +34,7 @@ from conformance.scenarios.rows import (
     OPERATOR_BUG,
     POLICY,
     Change,
+    Object,
     deleted,
     edit,
     fault,
@@ -38,11 +43,6 @@ from conformance.scenarios.rows import (
     row,
     switched,
 )
-from conformance.targets.nvidia.driver import DRIVERS_SUIT_THEIR_NODES
-from conformance.targets.nvidia.nodes import KERNEL_VERSION, OS_VERSION, offer_images_as
-from conformance.targets.schemas import VALUES
-from conformance.targets.setups import CLUSTER_POLICY, DRA, DRA_CHART, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Feature
-from conformance.targets.target import TAG, image_values
 
 NO_DOMAINS = {"draDriver": switched(False, "computeDomains")}
 NODE_FEATURE_API = {"gfd": {"env": [{"name": "USE_NODE_FEATURE_API", "value": "true"}]}}
@@ -50,16 +50,16 @@ STATUS_EXPORTER = {"nodeStatusExporter": {"enabled": True, **image_values("valid
 TWO_NODES = replace(NVIDIA_DRIVER, nodes=2, lean=True)
 
 
-def blocks(feature: Feature, changed: Callable[[Object, Object], Object]) -> Change:
+def blocks(feature: Feature, changed: Callable[..., Object]) -> Change:
     def make(operator: Installation) -> SpecEdit:
-        resource = next(each for each in operator.resources if each.kind == feature.kind)
-        change = changed(operator.target.schemas[feature.kind.name], resource.spec(operator.timeline.state))
+        resource = operator.resource(feature.kind.name)
+        change = changed(Inputs(operator), resource)
         return SpecEdit(resource, change, f"{feature.kind.name} has other {', '.join(change)}")
 
     return Change(make)
 
 
-INNER_ABSENT, ALL_ABSENT = partial(absent_blocks, innermost=True), partial(absent_blocks, innermost=False)
+INNER_ABSENT, ALL_ABSENT = partial(Inputs.absent_blocks, innermost=True), Inputs.absent_blocks
 EDITS = {
     "toolkit-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "toolkit"))),
     "hostengine-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgm"))),
@@ -69,11 +69,11 @@ EDITS = {
     "node-feature-api": row(CLUSTER_POLICY, edit(POLICY, NODE_FEATURE_API), upstream=OPERATOR_BUG(1775)),
     "policy-inner-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, INNER_ABSENT), upstream=OPERATOR_BUG(2417)),
     "policy-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, ALL_ABSENT)),
-    "policy-blocks-empty": row(CLUSTER_POLICY, blocks(POLICY, empty_blocks)),
+    "policy-blocks-empty": row(CLUSTER_POLICY, blocks(POLICY, Inputs.empty_blocks)),
     "driver-inner-blocks-absent": row(NVIDIA_DRIVER, blocks(DRIVER, INNER_ABSENT)),
-    "driver-blocks-empty": row(NVIDIA_DRIVER, blocks(DRIVER, empty_blocks)),
+    "driver-blocks-empty": row(NVIDIA_DRIVER, blocks(DRIVER, Inputs.empty_blocks)),
     "cluster-blocks-absent": row(GPU_CLUSTER, blocks(CLUSTER, ALL_ABSENT)),
-    "cluster-blocks-empty": row(GPU_CLUSTER, blocks(CLUSTER, empty_blocks)),
+    "cluster-blocks-empty": row(GPU_CLUSTER, blocks(CLUSTER, Inputs.empty_blocks)),
     "cluster-hostengine-on": row(GPU_CLUSTER, edit(CLUSTER, switched(True, "dcgm"))),
     "cluster-exporter-and-domains-off": row(GPU_CLUSTER, edit(CLUSTER, switched(False, "dcgmExporter") | NO_DOMAINS)),
 }
@@ -99,7 +99,7 @@ INSTALLS = {
     "node-without-plugin": {
         "setup": replace(CLUSTER_POLICY, label="nvidia.com/gpu.deploy.device-plugin=false"),
         "gpus": False,
-        "needs": VALIDATOR,
+        "needs": "validator",
         "level": "advisory",
         "upstream": OPERATOR_BUG(2550),
     },
@@ -108,7 +108,7 @@ INSTALLS = {
     "dra-gates-null": {
         "setup": DRA_CHART.with_values({"featureGates": None}),
         "gpus": True,
-        "fields": ((VALUES, "featureGates"),),
+        "fields": (("values", "featureGates"),),
         "upstream": DRA_BUG(997),
     },
 }
@@ -128,13 +128,13 @@ def test_valid_install_converges(operator: Installation, gpus: bool) -> None:
 )
 def test_numeric_versions_stay_text(operator: Installation, timeline: Timeline) -> None:
     """A version that looks like a number, such as 1.10, MUST reach the image's tag as it was written."""
-    offer_images_as(operator.cluster, with_numeric_version)
-    operator.upgrade(numeric_versions(operator.target.is_dra_chart))
-    timeline.eventually(images_have_version(NUMERIC_VERSION), timeline.deadlines.rollout, operator.operator_crash_loops)
+    versions = Inputs(operator).numeric_versions()
+    operator.upgrade(versions.change)
+    timeline.eventually(versions.arrive, timeline.deadlines.rollout, operator.operator_crash_loops)
     converges(operator)
 
 
-OTHER_SYSTEM = {OS_VERSION: "24.04", KERNEL_VERSION: "6.8.0-mock"}
+OTHER_SYSTEM = NodePool(version="24.04", kernel="6.8.0-mock").node_labels
 PRECOMPILED = {"usePrecompiled": True}
 
 
@@ -157,10 +157,10 @@ PRECOMPILED = {"usePrecompiled": True}
 def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
     """On nodes that differ in system and kernel, each node's driver MUST be the one for its own."""
     for tail in ("-ubuntu24.04", "-6.8.0-mock-ubuntu24.04", "-5.15.0-mock-ubuntu22.04"):
-        offer_images_as(operator.cluster, lambda name: name.replace(f"{TAG}-ubuntu22.04", TAG + tail))  # noqa: B023
+        operator.offer_images_as(lambda name: name.replace("-ubuntu22.04", tail))  # noqa: B023
     with RelabelledNode(operator, OTHER_SYSTEM, node=1), made(operator, changes):
         await_reaction(operator)
-        timeline.eventually(DRIVERS_SUIT_THEIR_NODES, timeline.deadlines.status)
+        timeline.eventually(operator.driver.suits_every_node, timeline.deadlines.status)
         converges(operator)
 
 

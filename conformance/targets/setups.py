@@ -88,8 +88,7 @@ NVIDIA_DRIVER = Setup((Feature.NVIDIA_DRIVER, Feature.CLUSTER_POLICY))
 GPU_CLUSTER = Setup((Feature.GPU_CLUSTER, Feature.NVIDIA_DRIVER))
 DRA = replace(GPU_CLUSTER, fits_dra_chart=True)
 DRA_CHART = Setup(())
-DRIVER_WITHOUT_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True)
-DRIVER_WITH_ITS_SECRET = replace(DRIVER_WITHOUT_ITS_SECRET, has_secret=True)
+DRIVER_WITH_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True, has_secret=True)
 NAMED_SETUPS = {  # for experiments, which are not Python
     "cluster-policy": CLUSTER_POLICY,
     "nvidia-driver": NVIDIA_DRIVER,

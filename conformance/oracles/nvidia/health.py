@@ -72,11 +72,6 @@ def require_countable(state: State, expected: Expectations) -> None:
         )
 
 
-def offered_gpus(node: Object, state: State) -> int:
-    """Whole, shared or MIG, through the device plugin or DRA."""
-    return sum(found.offer.devices for found in Census(state).nodes if found.name == name_of(node))
-
-
 def served_nodes(state: State) -> list[Object]:
     return [served.node for served in Census(state).served]
 

@@ -12,11 +12,12 @@ from conformance.errors import Inconclusive, MissingCapability, Violation
 from conformance.kube.api import DAEMON_SET, POD, SECRET, Object
 from conformance.kube.objects import container_statuses, describe_container, name_of
 from conformance.targets.installed.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
+from conformance.targets.installed.monitoring import define_monitoring_kinds
 from conformance.targets.installed.obstacles import InstallationObstacles
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.prerequisites import prepare_cluster
-from conformance.targets.installed.resources import Resource, resources_in
-from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
+from conformance.targets.installed.resources import A_DRIVER_IS_REFUSED, Resource, resources_in
+from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY, DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
 from conformance.targets.nvidia.allocatable import nodes_offer
 from conformance.targets.nvidia.compute_domains import ComputeDomain
 from conformance.targets.nvidia.controller import OperatorController
@@ -25,8 +26,9 @@ from conformance.targets.nvidia.dra import GpuCluster
 from conformance.targets.nvidia.dra_operands import Controller, Plugins
 from conformance.targets.nvidia.driver import DRIVER_LABELS, NvidiaDriver
 from conformance.targets.nvidia.fleet import Fleet
-from conformance.targets.nvidia.nodes import nodes_report
+from conformance.targets.nvidia.nodes import nodes_report, offer_images_as
 from conformance.targets.nvidia.operator_pods import controller_pods
+from conformance.targets.nvidia.upgrades import DriverUpgrade, nodes_have_a_stage
 from conformance.targets.nvidia.workloads import Workload
 from conformance.targets.setup_values import values_of
 from conformance.targets.setups import Feature, Setup
@@ -82,11 +84,12 @@ class Installation:
             raise ValueError(f"there is no operand {name!r}; use one of {', '.join(OPERANDS)}")
         return OPERANDS[name](self)
 
-    def resource(self, kind: str) -> Resource:
+    def resource(self, kind: str, name: str = "") -> Resource:
+        """The resource of that kind that the chart makes, or the one with that name."""
         installed = {resource.kind.name: resource for resource in self.resources}
         if kind not in installed:
             raise ValueError(f"no {kind} is installed; choose another setup")
-        return installed[kind]
+        return Resource(installed[kind].feature, self.cluster, self.timeline, name) if name else installed[kind]
 
     @contextmanager
     def coming_up(self) -> Iterator[None]:
@@ -175,6 +178,34 @@ class Installation:
     @property
     def toolkit_is_marked_ready(self) -> Check:
         return nodes_report(self.cluster, "the toolkit-ready file is still there", toolkit_ready=True)
+
+    @property
+    def has_rolled_out(self) -> Check:
+        return DEPLOYMENTS_ARE_CURRENT
+
+    @property
+    def has_upgrade_labels(self) -> Check:
+        return nodes_have_a_stage(self.cluster)
+
+    @property
+    def refuses_a_driver(self) -> Check:
+        return A_DRIVER_IS_REFUSED
+
+    def keeps_its_pods(self) -> Check:
+        return all_pods_stay(self.timeline.state)
+
+    def activity(self, state: State) -> Mapping[str, object]:
+        """What the controllers write and which containers run, for waits until that stops changing."""
+        return activity(state)
+
+    def offer_images_as(self, renamed: Callable[[str], str]) -> None:
+        offer_images_as(self.cluster, renamed)
+
+    def define_monitoring_kinds(self) -> None:
+        define_monitoring_kinds(self.cluster.api)
+
+    def driver_upgrade(self, fleet: Fleet) -> DriverUpgrade:
+        return DriverUpgrade(self.resources, fleet)
 
     def workload(self) -> Workload:
         return Workload(self.cluster, self.timeline, self.setup.uses_dra)

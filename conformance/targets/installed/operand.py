@@ -1,20 +1,22 @@
 """One of the target's workloads, with its pods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from conformance.clusters.cluster import Cluster
-from conformance.errors import Inconclusive
-from conformance.kube.api import DAEMON_SET, DEPLOYMENT, POD, Object
+from conformance.errors import Inconclusive, MissingCapability
+from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Object
 from conformance.kube.objects import (
     all_statuses,
     container_statuses,
     describe_container,
     is_terminating,
     name_of,
+    node_of,
     pod_problem,
     rollout_problem,
     runs,
 )
+from conformance.kube.placement import exclusion
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -40,6 +42,19 @@ class Operand:
     def pods(self, state: State) -> list[Object]:
         pods = [pod for pod in state.all(POD, self.namespace) if self._selects(pod) and not is_terminating(pod)]
         return self._expected(pods, state)
+
+    @property
+    def nodes(self) -> set[str]:
+        """The names of the nodes that have its pods now."""
+        return set(map(node_of, self.pods(self.timeline.state)))
+
+    def require_return(self, nodes: Collection[str]) -> None:
+        """Refuse to go on if its pod on one of those nodes would be gone for good, as after a new taint."""
+        state, hosts = self.timeline.state, self.nodes & set(nodes)
+        for node in (node for node in state.all(NODE) if name_of(node) in hosts):
+            reasons = [exclusion(daemon_set, node, has_pod=False) for daemon_set in self.daemon_sets(state)]
+            if reasons and all(reasons):
+                raise MissingCapability(f"The pod on {name_of(node)} would not return, because {reasons[0]}.")
 
     @property
     def accounts(self) -> list[str]:

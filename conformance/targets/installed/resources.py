@@ -16,7 +16,7 @@ READY = ("ready", "True", "False")
 
 class Resource:
     def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline, name: str = "") -> None:
-        self.kind, self.name = feature.kind, name or feature.instance
+        self.feature, self.kind, self.name = feature, feature.kind, name or feature.instance
         self.cluster, self.timeline = cluster, timeline
         self.absence = ""  # why the scenario cannot expect it to exist
 

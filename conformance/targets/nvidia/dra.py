@@ -11,9 +11,7 @@ from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 
 GPUS_HEALTH, DOMAINS_HEALTH = 51516, 51515
-GPUS_METRICS, DOMAINS_METRICS = 8080, 8081
 OFF = -1
-EMPTY_IMAGE_VERSION = {"draDriver": {"version": ""}}
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,28 @@ class NvidiaDriver(Resource):
 
         return Check("no driver upgrade is under way", look)
 
+    def keeps_its_configuration(self) -> Check:
+        """The digest tells the driver manager whether to install the driver again."""
+
+        def digests(state: State) -> set[str]:
+            containers = [
+                box
+                for daemon_set in self.operand.daemon_sets(state)
+                for box in all_containers(daemon_set["spec"]["template"])
+            ]
+            return {environment_of(box).get(_DIGEST, "") for box in containers} - {""}
+
+        before = digests(self.timeline.state)
+
+        def look(state: State) -> Finding:
+            return Finding(digests(state) == before, f"{_DIGEST} went from {before} to {digests(state)}")
+
+        return Check(f"the driver keeps its {_DIGEST}", look)
+
+    @property
+    def suits_every_node(self) -> Check:
+        return Check("each node gets the driver for its system and kernel", _unsuitable_drivers)
+
     def uses_secret(self, secret: str) -> Check:
         def look(state: State) -> Finding:
             templates = [each["spec"]["template"]["spec"] for each in self.operand.daemon_sets(state)]
@@ -65,21 +87,6 @@ class NvidiaDriver(Resource):
         return Check(f"the driver's DaemonSet takes its environment from the Secret {secret}", look)
 
 
-def keeps_its_configuration(driver: Operand) -> Check:
-    """The digest tells the driver manager whether to install the driver again."""
-
-    def digests(state: State) -> set[str]:
-        containers = [box for each in driver.daemon_sets(state) for box in all_containers(each["spec"]["template"])]
-        return {environment_of(box).get(_DIGEST, "") for box in containers} - {""}
-
-    before = digests(driver.timeline.state)
-
-    def look(state: State) -> Finding:
-        return Finding(digests(state) == before, f"{_DIGEST} went from {before} to {digests(state)}")
-
-    return Check(f"the driver keeps its {_DIGEST}", look)
-
-
 def _unsuitable_drivers(state: State) -> Finding:
     templates = [each["spec"]["template"] for each in state.ours(DAEMON_SET)]
     for node in gpu_nodes(state):
@@ -92,9 +99,6 @@ def _unsuitable_drivers(state: State) -> Finding:
                 False, f"{name_of(node)} has {labels[OS_VERSION]} and {labels[KERNEL_VERSION]}, and gets {images}"
             )
     return Finding(True, "each does")
-
-
-DRIVERS_SUIT_THEIR_NODES = Check("each node gets the driver for its system and kernel", _unsuitable_drivers)
 
 
 def create_driver_secret(api: Api, name: str) -> Object:
