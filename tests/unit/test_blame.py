@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from conformance.config.options import Options
 from conformance.errors import Inconclusive, MissingCapability, Violation
 from conformance.fixtures.outcomes import as_our_error
 from conformance.kube.api import ApiError
@@ -153,7 +154,9 @@ def test_what_is_not_mocked_is_named_before_a_cluster_starts(target, values, pat
 
 def test_only_overrides_that_happen_are_announced(target):
     values = {"dcgm": {"enabled": True}}
-    settings = SimpleNamespace(source=SimpleNamespace(values=values), gpu_profile=SimpleNamespace(gpu_count=1), nodes=1)
+    settings = SimpleNamespace(
+        source=SimpleNamespace(values=values), gpu_profile=SimpleNamespace(gpu_count=1), options=Options()
+    )
     with_operator = target(**values)
     with_operator.images["operator"] = None
     prepared = OwnEnvironment(settings=settings, provider=None, target=with_operator)
