@@ -61,4 +61,4 @@ def setup_of(experiment: dict[str, Any]) -> Setup:
 
 
 def _extension(experiment: dict[str, Any]) -> dict[str, Any]:
-    return next((each for each in experiment.get("extensions") or [] if each["name"] == _EXTENSION), {})
+    return next((extension for extension in experiment.get("extensions") or [] if extension["name"] == _EXTENSION), {})

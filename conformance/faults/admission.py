@@ -33,7 +33,7 @@ class RefusedWrites(Fault, operation="refuse-writes"):
         self._condition = condition
         self._operand, self._kind, self._name = operand, kind, f"refused-writes-{secrets.token_hex(4)}"
         title = f"the API refuses {operand.title} its writes to {kind.plural} {which}".strip()
-        steps = [delete_object(each, "", self._name) for each in (_BINDING, _POLICY)]
+        steps = [delete_object(kind, "", self._name) for kind in (_BINDING, _POLICY)]
         super().__init__(operand.cluster, operand.timeline, title, *steps)
         self._canaries = 0
 

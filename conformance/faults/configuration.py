@@ -65,9 +65,11 @@ class UnpullableImage(SpecEdit, operation="withhold-image"):
     @property
     def fails_a_pod(self) -> Check:
         def look(state: State) -> Finding:
-            statuses = [each for pod in state.ours(POD) for each in all_statuses(pod)]
+            statuses = [status for pod in state.ours(POD) for status in all_statuses(pod)]
             waits = [
-                each["state"].get("waiting", {}).get("reason") for each in statuses if self._VERSION in each["image"]
+                status["state"].get("waiting", {}).get("reason")
+                for status in statuses
+                if self._VERSION in status["image"]
             ]
             return Finding(bool({"ErrImagePull", "ImagePullBackOff"} & set(waits)), f"its containers wait for {waits}")
 

@@ -23,7 +23,7 @@ def signal_main_container(operand: Operand, signal: str) -> None:
 def _main_tasks(operand: Operand) -> Iterator[tuple[str, str]]:
     for pod in operand.pods(operand.timeline.state):
         main = pod["spec"]["containers"][0]["name"]
-        status = next(each for each in container_statuses(pod) if each["name"] == main)
+        status = next(status for status in container_statuses(pod) if status["name"] == main)
         yield node_of(pod), status["containerID"].removeprefix("containerd://")
 
 

@@ -41,7 +41,7 @@ class Fault(ABC):
         self._has_ended = False
         self._use = ""  # its id in the timeline, until its end is noted
         self._number = next(_numbers)
-        self._unused: dict[int, str] = getattr(timeline, "unused_faults", {})
+        self._unused = timeline.unused_faults
         self._unused[self._number] = title
 
     @property

@@ -56,7 +56,7 @@ class GpusVanish(_KernelFault, operation="remove-gpus"):
 
 
 class _DriverSetting(_KernelFault):
-    """It applies to drivers that start while it lasts."""
+    """Changes how the mock driver behaves, for drivers that start while the fault lasts."""
 
     needs = (Capability.MOCK_NODES,)
 

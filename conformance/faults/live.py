@@ -108,5 +108,5 @@ class DriverWithoutSecret(Fault, operation="add-driver-without-secret"):
 
 def _main_run(pod: Object) -> str:
     main = pod["spec"]["containers"][0]["name"]
-    running = [each for each in container_statuses(pod) if each["name"] == main and "running" in each["state"]]
-    return "".join(each["containerID"] for each in running)
+    running = [status for status in container_statuses(pod) if status["name"] == main and "running" in status["state"]]
+    return "".join(status["containerID"] for status in running)

@@ -59,9 +59,9 @@ class DeletedObject(_ObjectFault, operation="delete-object"):
         def look(state: State) -> Finding:
             uid = self._before["metadata"]["uid"]
             left = [
-                f"{each['kind']} {each['metadata']['name']}"
-                for each in state.everything()
-                if uid in (each["metadata"]["uid"], *(owner["uid"] for owner in owners_of(each)))
+                f"{found['kind']} {found['metadata']['name']}"
+                for found in state.everything()
+                if uid in (found["metadata"]["uid"], *(owner["uid"] for owner in owners_of(found)))
             ]
             return Finding(not left, f"{', '.join(left[:5]) or 'nothing'} is left")
 

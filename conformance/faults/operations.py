@@ -42,7 +42,9 @@ class Definition:
 
     @property
     def usage(self) -> str:
-        words = [f"{name}=..." if each.is_required else f"[{name}=...]" for name, each in self.parameters.items()]
+        words = [
+            f"{name}=..." if parameter.is_required else f"[{name}=...]" for name, parameter in self.parameters.items()
+        ]
         return " ".join([self.name, *words])
 
 
@@ -54,7 +56,7 @@ def definitions() -> dict[str, Definition]:
 
 
 def definition_of(name: str) -> Definition:
-    """Chaos Toolkit has the same names with underscores."""
+    """Look up an operation by its name, which may have underscores as in Chaos Toolkit."""
     if found := definitions().get(name.replace("_", "-")):
         return found
     hint = _suggestion(name, definitions())
@@ -87,7 +89,7 @@ class Operation:
         return definition_of(self.name)
 
     def on(self, operator: Installation) -> Fault:
-        """Its fault, which is yet to be entered."""
+        """Make the fault for this installation, without applying it."""
         try:
             arguments = {
                 argument: parameter.resolve(operator, self.parameters[parameter.name]) if parameter else operator
@@ -112,7 +114,7 @@ class InForce:
         return fault
 
     def heal(self, name: str = "") -> None:
-        """Those of one operation, or all. The latest ends first."""
+        """End the faults of one operation, or all faults, the latest first."""
         name = name and definition_of(name).name
         with ExitStack() as endings:  # one that turns out never to have taken effect leaves no other in force
             for applied in self.faults:

@@ -8,7 +8,7 @@ _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "delete
 
 
 def patched(target: Any, change: Any) -> Any:
-    """With a JSON merge patch applied."""
+    """Return a copy with a JSON merge patch applied."""
     if not isinstance(change, dict):
         return change
     before = target if isinstance(target, dict) else {}
@@ -46,9 +46,9 @@ def without(rules: list[Object], verb: str, kind: Kind) -> list[Object]:
             continue
         only = {"apiGroups": [kind.group], "resources": [kind.plural]}
         pieces = [
-            rule | {"apiGroups": [each for each in rule["apiGroups"] if each != kind.group]},
-            rule | only | {"resources": [each for each in rule["resources"] if each != kind.plural]},
-            rule | only | {"verbs": [each for each in verbs if each != verb]},
+            rule | {"apiGroups": [group for group in rule["apiGroups"] if group != kind.group]},
+            rule | only | {"resources": [plural for plural in rule["resources"] if plural != kind.plural]},
+            rule | only | {"verbs": [other for other in verbs if other != verb]},
         ]
         result += [piece for piece in pieces if piece["apiGroups"] and piece["resources"] and piece["verbs"]]
     return result

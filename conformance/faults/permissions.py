@@ -60,7 +60,9 @@ class RevokedPermission(Fault, operation="revoke-permission"):
         api, ours = self._operand.cluster.api, {(NAMESPACE, account) for account in self._accounts}
         for binding in [*api.get(CLUSTER_ROLE_BINDING)["items"], *api.get(ROLE_BINDING, NAMESPACE)["items"]]:
             home = binding["metadata"].get("namespace")
-            if any((each.get("namespace", home), each["name"]) in ours for each in binding.get("subjects", [])):
+            if any(
+                (subject.get("namespace", home), subject["name"]) in ours for subject in binding.get("subjects", [])
+            ):
                 name = binding["roleRef"]["name"]
                 role = (ROLE, NAMESPACE, name) if binding["roleRef"]["kind"] == ROLE.name else (CLUSTER_ROLE, "", name)
                 yield role, (api.find(*role) or {}).get("rules") or []

@@ -30,12 +30,12 @@ def restore_spec(kind: Kind, name: str, spec: Object, keys: Sequence[str]) -> St
 
 
 def undo_spec_edit(kind: Kind, name: str, change: Object) -> Step:
-    """What it puts back is read when the fault begins."""
+    """The step that takes back an edit of a spec. The old values are read when the fault begins."""
     return restore_spec(kind, name, {}, list(change)) | {"applied": {"spec": change}}
 
 
 def undo_edit(kind: Kind, namespace: str, name: str, change: Object) -> Step:
-    """Takes back a JSON merge patch, likewise."""
+    """The step that takes back a JSON merge patch. The old values are read when the fault begins."""
     return patch_object(kind, namespace, name, {}) | {"applied": change}
 
 
@@ -44,7 +44,7 @@ def undo_revocation(role: tuple[Kind, str, str], verb: str, kind: Kind) -> Step:
 
 
 def restore_secret(namespace: str, name: str, secret: Object | None) -> Step:
-    """With None, the Secret did not exist."""
+    """The step that puts a Secret back, or with None deletes it."""
     if secret:
         metadata = {key: secret["metadata"].get(key) for key in ("name", "labels", "annotations", "ownerReferences")}
         secret = secret | {"metadata": metadata}
@@ -142,7 +142,7 @@ def _refreshed(api: Api, step: Step) -> Step:
 
 
 def _removes_a_lasting_taint(cluster: Cluster, step: Step) -> bool:
-    """One that the node has already, and not from a fault."""
+    """Whether the step would remove a taint that the node had before any fault."""
     is_there = step["do"] == "taint" and step["taint"] in _taints(cluster.api, step["node"])
     return is_there and not any(step in _content(record)["steps"] for record in _in_force(cluster))
 
@@ -172,7 +172,7 @@ def _in_force(cluster: Cluster) -> list[Object]:
 
 
 def _carry_out_beside(cluster: Cluster, step: Step, earlier: list[Step], later: list[list[Step]]) -> None:
-    """It corrects the steps of the `later` faults in place."""
+    """Undo a step while `later` faults are in force, and correct their steps in place."""
     later_steps = [other for steps in later for other in steps]
     if _is_a_switch(step):
         holders = [other for other in earlier + later_steps if other | {"applied": ""} == step | {"applied": ""}]
@@ -196,7 +196,7 @@ def _carry_out_beside(cluster: Cluster, step: Step, earlier: list[Step], later: 
 
 
 def _is_a_switch(step: Step) -> bool:
-    """It ends a condition however many faults have caused it."""
+    """Whether the step ends a condition at once, however many faults have caused it."""
     return step["do"] in ("kernel", "taint") or (step["do"] == "machine" and step["command"].startswith("resume"))
 
 

@@ -55,7 +55,7 @@ def _port_collisions(state: State) -> dict[str, str]:
 
 
 def _ports(container: Object) -> list[int]:
-    """The DRA plugins declare theirs only in their environment."""
+    """The ports that are listened on. The DRA plugins declare theirs only in their environment."""
     environment = environment_of(container)
     settings = [environment[name] for name in ("HEALTHCHECK_PORT", "HTTP_ENDPOINT") if name in environment]
     served = [int(port) for setting in settings if (port := setting.rpartition(":")[2]).isdecimal() and int(port)]

@@ -23,7 +23,7 @@ _TAKEOVER_SECONDS = 25  # for a new operator to get the lease of the last
 
 
 def moment_of(entry: Entry) -> float:
-    """What comes from a log is entered later than it happened."""
+    """When it happened. What comes from a log is entered later than that."""
     return float(entry["at" if "at" in entry else "time"])
 
 
@@ -59,7 +59,7 @@ class History:
         return (version for kind in kinds for version in self._versions[kind.name])
 
     def ours(self, *kinds: Kind) -> Iterator[Object]:
-        """The same, in the target's namespace."""
+        """Every recorded version of the objects of those kinds in the target's namespace."""
         return (version for version in self.versions(*kinds) if version["metadata"].get("namespace") == self.namespace)
 
     @cached_property
@@ -107,11 +107,11 @@ class History:
 
     @cached_property
     def _with_gpus(self) -> set[int]:
-        """Several invariants ask, and it takes a search of all labels."""
+        """Caches which nodes have GPUs: several invariants ask, and it takes a search of all labels."""
         return {id(node) for node in self.versions(NODE) if has_gpus(node)}
 
     def reaction_time(self, span: Span) -> float:
-        """What the operator needed around then."""
+        """The seconds that the operator needed to react, around that time."""
         return max((seconds for (begin, end), seconds in self._laps if begin <= span[1] and span[0] <= end), default=0)
 
     @cached_property

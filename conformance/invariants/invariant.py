@@ -44,7 +44,7 @@ class Invariant:
     reads: tuple[str, ...] = ()  # what it needs beside the API's objects, as an `unread` entry names it
 
     def offences(self, history: History) -> list[Offence]:
-        """The first of each name that nothing excuses."""
+        """The first offence of each name that no fault excuses."""
         found: dict[str, Offence] = {}
         excuses: dict[str, list[Span]] = {}
         for offence in self.suspects(history):
@@ -103,7 +103,7 @@ def listed(rows: Sequence[Row], separator: str) -> str:
 
 
 def template_of(workload: Object) -> Object:
-    """A record that was cut down may have none."""
+    """The workload's pod template, which a trimmed record may lack."""
     return {"metadata": {}, "spec": {}} | dict(workload.get("spec", {}).get("template", {}))
 
 
@@ -115,7 +115,7 @@ def stable_name(found: Object) -> str:
 
 
 def _joined(spans: Iterable[Span]) -> list[Span]:
-    """In order, and without overlaps."""
+    """Sort the spans, and merge those that overlap."""
     joined: list[Span] = []
     for begin, end in sorted(spans):
         if joined and begin <= joined[-1][1]:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from conformance.invariants.history import History
 from conformance.invariants.invariant import Invariant, Offence, stable_name
 from conformance.kube.api import EVENT, NODE, POD, Object
-from conformance.kube.objects import labels_of, name_of, owners_of
+from conformance.kube.objects import labels_of, name_of
 from conformance.targets.setups import Feature
+from conformance.targets.sources.membership import is_housed_or_owned
 from conformance.timeline.state import Entry
 
 _REACTION_SECONDS = 5  # after an input, in which nothing counts
@@ -53,7 +54,7 @@ def _writes(history: History) -> Iterator[tuple[Entry, str]]:
     latest: dict[str, Object] = {}
     earlier: set[tuple[str, int]] = set()
     for entry in history.of_type("object"):
-        if _is_the_targets(changed := entry["object"], history):
+        if _is_written_by_target(changed := entry["object"], history):
             uid, content = changed["metadata"]["uid"], _content(changed)
             is_back = False
             if content != latest.get(uid):
@@ -64,13 +65,12 @@ def _writes(history: History) -> Iterator[tuple[Entry, str]]:
                 yield entry, "created" if entry["change"] == "ADDED" else "rewritten"
 
 
-def _is_the_targets(changed: Object, history: History) -> bool:
+def _is_written_by_target(changed: Object, history: History) -> bool:
     if changed["kind"] == NODE.name:
         return history.has_gpus(changed)
     if changed["kind"] in (POD.name, EVENT.name):
         return False
-    is_in_its_namespace = changed["metadata"].get("namespace") == history.namespace
-    return is_in_its_namespace or any(owner["kind"] in _RESOURCES for owner in owners_of(changed))
+    return is_housed_or_owned(changed, history.namespace)
 
 
 def _content(changed: Object) -> Object:
@@ -79,7 +79,7 @@ def _content(changed: Object) -> Object:
 
 
 def _has_objects(history: History) -> bool:
-    return any(_is_the_targets(entry["object"], history) for entry in history.of_type("object"))
+    return any(_is_written_by_target(entry["object"], history) for entry in history.of_type("object"))
 
 
 QUIESCENCE = Invariant(

@@ -67,7 +67,7 @@ def _beyond_limits(node: Object, pools: Index, resources: State) -> Iterator[tup
 def _policy(owner: str, state: State) -> Object:
     """Before NVIDIADrivers had a policy of their own, the ClusterPolicy's applied."""
     driver = state.find(Feature.NVIDIA_DRIVER.kind, "", owner) or {"spec": {}}
-    specs = [driver["spec"], *(each["spec"].get("driver", {}) for each in state.all(Feature.CLUSTER_POLICY.kind))]
+    specs = [driver["spec"], *(policy["spec"].get("driver", {}) for policy in state.all(Feature.CLUSTER_POLICY.kind))]
     return next((spec["upgradePolicy"] for spec in specs if "upgradePolicy" in spec), {})
 
 

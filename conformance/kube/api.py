@@ -131,7 +131,7 @@ class Api:
             raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
 
     def lines(self, path: str) -> Iterator[bytes]:
-        """Returns once the server has begun to answer."""
+        """Stream the lines of an answer. Returns once the server has begun to send it."""
         return _lines_of(self._request("GET", path, streaming=True), path)
 
     def execute(self, namespace: str, pod: str, container: str, command: Sequence[str]) -> str:

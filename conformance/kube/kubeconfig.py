@@ -27,13 +27,13 @@ class Connection:
     impersonation: Headers
 
     def identity(self) -> Headers:
-        """For one request, since a token may have been renewed."""
+        """The headers that authenticate one request. A token may be renewed between two."""
         credentials = self.client.configuration.auth_settings().values()
         return [*((auth["key"], auth["value"].strip()) for auth in credentials if auth["value"]), *self.impersonation]
 
 
 def connect(kubeconfig: Path | None, context: str | None) -> Connection:
-    """Without a file, it takes the user's. It sends no request."""
+    """Load a kubeconfig, by default the user's. It sends no request."""
     file = str(kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube/config")
     try:
         return _connect(file, context)

@@ -33,18 +33,18 @@ def is_up(pod: Object) -> bool:
 
 
 def all_containers(pod: Object) -> list[Object]:
-    """Of a pod or a template."""
+    """The init containers and containers of a pod or a template."""
     return [*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]]
 
 
 def would_run_on(template: Object, node: Object) -> bool:
-    """By its nodeSelector alone."""
+    """Whether the template's nodeSelector matches the node. Taints and affinity are ignored."""
     return bool(template["spec"].get("nodeSelector", {}).items() <= labels_of(node).items())
 
 
 def environment_of(container: Object) -> dict[str, str]:
-    """Of repeated variables, the last counts."""
-    return {each["name"]: each.get("value", "") for each in container.get("env", [])}
+    """The container's environment variables. Of repeated ones, the last counts."""
+    return {variable["name"]: variable.get("value", "") for variable in container.get("env", [])}
 
 
 def is_terminating(found: Object) -> bool:

@@ -15,7 +15,7 @@ from conformance.timeline.checks import Check
 
 
 def converges(operator: Installation, offering_gpus: bool = True) -> None:
-    """The target must get there."""
+    """Fail unless the target comes to rest with all resources and pods ready."""
     timeline = operator.timeline
     timeline.eventually(
         _has_converged(operator, offering_gpus), timeline.deadlines.rollout, operator.operator_crash_loops
@@ -23,7 +23,7 @@ def converges(operator: Installation, offering_gpus: bool = True) -> None:
 
 
 def given_convergence(operator: Installation) -> None:
-    """The scenario starts from there. From now on the record has every kind that the target makes."""
+    """Wait for convergence as evidence. From now on the record has every kind that the target makes."""
     if operator.cluster.is_own:  # on another, the suite may not read every kind
         watch_inventory(operator.cluster.api, operator.timeline)
     operator.timeline.given(

@@ -9,12 +9,13 @@ from typing import Any
 
 from conformance.kube import api
 from conformance.kube.api import Object
-from conformance.kube.objects import labels_of, name_of, owners_of
+from conformance.kube.objects import name_of, owners_of
 from conformance.kube.served_kinds import served_kinds
 from conformance.targets.installed.resources import describe_status, resources_in
 from conformance.targets.nvidia.driver import DONE, UPGRADE_STATE
 from conformance.targets.nvidia.nodes import gpu_nodes
-from conformance.targets.setups import DRIVER_SECRET, Feature
+from conformance.targets.setups import Feature
+from conformance.targets.sources.membership import is_made_by_target
 from conformance.timeline.checks import Check, none_of
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -34,10 +35,6 @@ _LEFT_OUT = {
     # These are the target's input. Their status is in `objects_of`.
     *_RESOURCES,
 }
-_OF_OTHERS = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"), ("Secret", DRIVER_SECRET)}
-_SECRETS_OF_OTHERS = ("helm.sh/release.v1", "kubernetes.io/service-account-token")
-_ITS_NAME = re.compile(r"nvidia|gpu-operator|compute-domain")
-_SUITES_NAME = "gpu-conformance"
 _BOOKKEEPING = re.compile(r"revision$|generation$|-hash$|controller-uid$|^clusterIPs?$")
 _FREE_TEXT = re.compile(r"\.(data|stringData|binaryData|annotations|args|command)\b|\.env\[\d+\]\.value$")
 _UID = "_uid"  # no field and no node has this name
@@ -49,7 +46,8 @@ def watch_inventory(cluster_api: api.Api, timeline: Timeline) -> None:
 
 
 def objects_of(state: State) -> Inventory:
-    its = [found for found in state.everything() if _is_the_targets(found, state.namespace)]
+    compared = (found for found in state.everything() if found["kind"] not in _LEFT_OUT)
+    its = [found for found in compared if is_made_by_target(found, state.namespace)]
     text = json.dumps([(_title(found, state.namespace), _content(found)) for found in its], sort_keys=True)
     for driver in filter(_is_of_a_driver_resource, state.all(api.DAEMON_SET)):
         text = text.replace("-" + name_of(driver).rpartition("-")[2], "")  # made from its owner's uid
@@ -83,12 +81,12 @@ def inventory_of(state: State) -> Inventory:
 
 
 def equals(before: Inventory, expected: str) -> Check:
-    """An object may have been deleted and made again."""
+    """Check that the inventory equals `before`. An object may have been deleted and made again."""
     return _compared(before, expected, may_be_recreated=True)
 
 
 def is_untouched(before: Inventory, expected: str) -> Check:
-    """The same, but each object is still the one that it was."""
+    """Check that the inventory equals `before`, and that no object was deleted and made again."""
     return _compared(before, expected, may_be_recreated=False)
 
 
@@ -139,20 +137,6 @@ def _shown(value: Any) -> str:
     return str(value)
 
 
-def _is_the_targets(found: Object, namespace: str) -> bool:
-    kind, name, metadata = found["kind"], name_of(found), found["metadata"]
-    if kind in _LEFT_OUT or (kind, name) in _OF_OTHERS or found.get("type") in _SECRETS_OF_OTHERS:
-        return False
-    owners = {owner["kind"] for owner in owners_of(found)}
-    if name.startswith(_SUITES_NAME) or (owners and owners <= {api.POD.name, api.NODE.name}):
-        return False
-    if owners & _RESOURCES or (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace") == namespace:
-        return True
-    if "namespace" in metadata:
-        return bool(metadata["namespace"] == namespace)
-    return bool(owners or _ITS_NAME.search(f"{name} {labels_of(found)}"))
-
-
 def _title(found: Object, namespace: str) -> str:
     home = found["metadata"].get("namespace", namespace)
     return f"{found['kind']} {'' if home == namespace else f'{home}/'}{name_of(found)}"
@@ -178,5 +162,5 @@ def _digests(values: Object) -> Object:
 
 def _without_bookkeeping(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_bookkeeping(each) for key, each in value.items() if not _BOOKKEEPING.search(key)}
+        return {key: _without_bookkeeping(inner) for key, inner in value.items() if not _BOOKKEEPING.search(key)}
     return value

@@ -34,7 +34,7 @@ def no_traces_of(blocks: Iterable[str]) -> Check:
 
 
 def _traces(blocks: Iterable[str], state: State) -> list[str]:
-    """The `deploy` labels say where an operand would run, and stay."""
+    """Name what belongs to those operands, except `deploy` labels: they only say where one would run."""
     traces = re.compile("|".join(_TRACES[block] for block in blocks))
     return [
         name
@@ -54,7 +54,7 @@ def _none_left(expected: str, left: Callable[[State], Iterable[str]]) -> Check:
 
 def _remains(state: State) -> Iterable[str]:
     others = [*state.ours(POD), *state.all(RESOURCE_SLICE)]
-    return [*objects_of(state), *(f"{each['kind']} {each['metadata'].get('generateName', '')}" for each in others)]
+    return [*objects_of(state), *(f"{found['kind']} {found['metadata'].get('generateName', '')}" for found in others)]
 
 
 def _definitions(state: State) -> Iterable[str]:

@@ -60,7 +60,11 @@ class Marker:
     def governed(self, state: State) -> list[Object]:
         starts = [".".join(self.field[:length]) for length in range(len(self.field), 0, -1)]
         pattern = next((_GOVERNED[start] for start in starts if start in _GOVERNED), "")
-        return [each for each in workloads_in(state) if re.search(pattern, f"{each['kind']} {name_of(each)}")]
+        return [
+            workload
+            for workload in workloads_in(state)
+            if re.search(pattern, f"{workload['kind']} {name_of(workload)}")
+        ]
 
     def is_in(self, workload: Object) -> bool:
         template = workload["spec"]["template"]
@@ -69,9 +73,9 @@ class Marker:
             case "env":
                 places = list(map(environment_of, all_containers(template)))
             case "resources":
-                places = [each.get("resources") for each in all_containers(template)]
+                places = [container.get("resources") for container in all_containers(template)]
             case "mount":
-                places = [each.get("hostPath") for each in template["spec"].get("volumes", [])]
+                places = [volume.get("hostPath") for volume in template["spec"].get("volumes", [])]
             case _:
                 places = [template["metadata"].get(self.sort), template["spec"].get(self.sort)]
         return self.token in str(places)
@@ -99,7 +103,7 @@ def change_of(markers: Sequence[Marker]) -> Object:
 
 
 def arrive(markers: Sequence[Marker], among: str = "") -> Check:
-    """`among` narrows the workloads to those of one kind of owner."""
+    """Check that each marker is in the workloads that it governs, or those owned by the kind `among`."""
 
     def problems(state: State) -> Mapping[str, str]:
         return {marker.name: problem for marker in markers if (problem := _problem(marker, among, state))}
@@ -118,9 +122,9 @@ def have_workloads(markers: Sequence[Marker], among: str = "") -> Check:
 
 
 def _problem(marker: Marker, among: str, state: State) -> str:
-    lacking = [name_of(each) for each in _of_owner(marker.governed(state), among) if not marker.is_in(each)]
+    lacking = [name_of(workload) for workload in _of_owner(marker.governed(state), among) if not marker.is_in(workload)]
     return f"{marker.name} does not reach {', '.join(lacking)}" if lacking else ""
 
 
 def _of_owner(workloads: list[Object], kind: str) -> Iterator[Object]:
-    return (each for each in workloads if not kind or kind in (owner["kind"] for owner in owners_of(each)))
+    return (workload for workload in workloads if not kind or kind in (owner["kind"] for owner in owners_of(workload)))

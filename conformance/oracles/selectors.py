@@ -14,7 +14,9 @@ def overlaps(state: State) -> Iterator[str]:
     """Templates count too, because a workload may have no pod on this cluster."""
     workloads = workloads_in(state)
     for workload in workloads:
-        others = {f"the pods of {_title(each)}": each["spec"]["template"] for each in workloads if each is not workload}
+        others = {
+            f"the pods of {_title(other)}": other["spec"]["template"] for other in workloads if other is not workload
+        }
         strays = [pod for pod in state.ours(POD) if not (_owns(workload, pod) or _has_ended(pod))]
         for title, pod in (others | {f"the pod {name_of(pod)}": pod for pod in strays}).items():
             if selects(workload["spec"]["selector"], pod["metadata"].get("labels", {})):
@@ -50,4 +52,6 @@ def _owns(workload: Object, pod: Object) -> bool:
     revision = pod["metadata"].get("labels", {}).get("pod-template-hash")
     is_deployment = workload["kind"] == DEPLOYMENT.name
     owner = ("ReplicaSet", f"{name_of(workload)}-{revision}") if is_deployment else (DAEMON_SET.name, name_of(workload))
-    return any((each["kind"], each["name"]) == owner for each in pod["metadata"].get("ownerReferences", []))
+    return any(
+        (reference["kind"], reference["name"]) == owner for reference in pod["metadata"].get("ownerReferences", [])
+    )

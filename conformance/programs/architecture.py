@@ -15,9 +15,9 @@ class Architecture(Enum):
 
     @classmethod
     def named(cls, name: str) -> "Architecture":
-        for each in cls:
-            if name in (each.oci, each.machine):
-                return each
+        for architecture in cls:
+            if name in (architecture.oci, architecture.machine):
+                return architecture
         raise UsageError(f"nodes with the processor {name} are not supported; use x86-64 or arm64")
 
     @classmethod

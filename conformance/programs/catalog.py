@@ -33,7 +33,7 @@ def kind() -> Path:
 
 
 def crane(architecture: Architecture | None = None) -> Path:
-    """For the host, or for Linux on `architecture`."""
+    """The crane executable for the host, or for Linux on `architecture`."""
     foreign = None if architecture and architecture.runs_on_host else architecture
     return conda_environment("crane", [_CRANE], foreign) / "bin/crane"
 
@@ -54,7 +54,7 @@ def toolchain_program(architecture: Architecture, name: str) -> Path:
 
 
 def image_glibc(architecture: Architecture) -> Path:
-    """New enough for the executables that users build."""
+    """A glibc for our images that is new enough for the executables that users build."""
     version = f"2.{GLIBC}"
     prefix = conda_environment("glibc", [f"sysroot_{architecture.conda}=={version}"], architecture, version)
     return prefix / f"{architecture.machine}-conda-linux-gnu/sysroot/lib64"

@@ -9,11 +9,11 @@ VALUES = "values"
 
 
 def spec_schemas(definitions: Sequence[Object]) -> dict[str, Object]:
-    """By kind."""
+    """The schema of the spec in each CRD, by kind."""
     return {
-        each["spec"]["names"]["kind"]: _properties(version["schema"]["openAPIV3Schema"]).get("spec", {})
-        for each in definitions
-        for version in each["spec"]["versions"]
+        definition["spec"]["names"]["kind"]: _properties(version["schema"]["openAPIV3Schema"]).get("spec", {})
+        for definition in definitions
+        for version in definition["spec"]["versions"]
         if version.get("storage")
     }
 

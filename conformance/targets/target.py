@@ -97,7 +97,7 @@ class Target:
 
     def lacks(self, setup: Setup) -> str:
         """The resources or chart values that the setup needs and the chart does not know."""
-        missing = [each.kind.name for each in setup.features if each not in self.features]
+        missing = [feature.kind.name for feature in setup.features if feature not in self.features]
         if not (setup.has_operator or self.is_dra_chart):
             return "chart of the DRA driver"
         if not setup.has_operator:
@@ -120,8 +120,8 @@ class Target:
 
     @cached_property
     def documents(self) -> list[Object]:
-        """Raises YAMLError."""
-        return [each for text in self.definitions for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+        """The chart's CRDs, parsed. Raises YAMLError."""
+        return [document for text in self.definitions for document in yaml.load_all(text, yaml.CSafeLoader) if document]
 
     @property
     def schemas(self) -> dict[str, Object]:
@@ -136,7 +136,7 @@ class Target:
     def features(self) -> frozenset[Feature]:
         definitions = "\n".join(self.definitions)
         return frozenset(
-            each for each in Feature if re.search(rf"name: {each.kind.plural}\.nvidia\.com\b", definitions)
+            feature for feature in Feature if re.search(rf"name: {feature.kind.plural}\.nvidia\.com\b", definitions)
         )
 
     @cached_property

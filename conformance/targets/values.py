@@ -27,7 +27,10 @@ def user_values(files: Sequence[str], assignments: Sequence[str], texts: Sequenc
     values: dict[str, Any] = {}
     for file in files:
         values = merged(values, values_in(Path(file)))
-    flags = [*(_flag("--set", each) for each in assignments), *(_flag("--set-string", each) for each in texts)]
+    flags = [
+        *(_flag("--set", assignment) for assignment in assignments),
+        *(_flag("--set-string", text) for text in texts),
+    ]
     return merged(values, _as_helm_reads(flags, "", "--set", SetInteger)) if flags else values
 
 
@@ -49,7 +52,7 @@ def helm_input(values: dict[str, Any]) -> tuple[list[str], str]:
 
 
 def escaped(text: str) -> str:
-    """For a key or a value of `--set`."""
+    """Escape a key or a value for `--set`."""
     return re.sub(r"[\\.,=\[{]", r"\\\g<0>", text)
 
 

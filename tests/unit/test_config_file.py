@@ -51,7 +51,10 @@ def test_a_file_reads_as_its_flags_would(read, content):
     [
         ("target: reference\n\nreal_time: true", "line 3: there is no option 'real_time'; did you mean real-time?"),
         ("target: reference\nverison:", "line 2: there is no option 'verison'; did you mean version?"),
-        ("provider: knid", "line 1: provider must be one of auto, embedded, kind, simulated, existing; did you mean kind?"),
+        (
+            "provider: knid",
+            "line 1: provider must be one of auto, embedded, kind, simulated, existing; did you mean kind?",
+        ),
         ("image: [a]", "line 1: image must be a mapping"),
         ("strict: maybe", "line 1: strict must be true or false"),
         ("nodes: 1\nnodes: 2", "line 2: nodes is given twice"),

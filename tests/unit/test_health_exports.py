@@ -4,7 +4,7 @@ import pytest
 
 from conformance.errors import Inconclusive
 from conformance.kube.api import ApiError
-from conformance.oracles.nvidia.health import exports_every_gpu
+from conformance.oracles.nvidia.exports import exports_every_gpu
 from conformance.targets.installed.operand import Operand
 from conformance.targets.nvidia.controller import OperatorController
 from conformance.targets.nvidia.reconcile_latency import ReconcileLatency

@@ -7,16 +7,13 @@ from conformance.errors import Inconclusive
 from conformance.kube.api import DAEMON_SET, DEPLOYMENT, Object
 from conformance.kube.objects import (
     all_statuses,
-    is_current,
     is_ready,
     is_terminating,
     name_of,
     node_of,
-    pod_problem,
-    rollout_problem,
 )
-from conformance.oracles.nvidia.exports import exports_every_gpu as exports_every_gpu
-from conformance.targets.installed.resources import describe_status, resources_in, summary_of
+from conformance.targets.installed.readiness import readiness_problems
+from conformance.targets.installed.resources import resources_in
 from conformance.targets.installed.rollouts import all_problems, first_problem
 from conformance.targets.nvidia.census import Census, GpuNode, is_in_force
 from conformance.targets.nvidia.offers import Count
@@ -36,9 +33,7 @@ def is_healthy(expected: Expectations) -> Check:
         census = Census(state)
         yield from _node_problems(census, expected)  # first, since a node's trouble explains that of its pods
         yield from _miscounts(census, expected)
-        yield from map(pod_problem, _lasting_pods(census))
-        yield from _workload_problems(census)
-        yield from _resource_problems(state)
+        yield from _readiness_problems(census, resources_in(state))
 
     return Check(
         "all resources and pods are ready, and every GPU node offers its GPUs",
@@ -119,20 +114,11 @@ def _backs_off(pod: Object) -> bool:
     return any(status["state"].get("waiting", {}).get("reason", "").endswith("BackOff") for status in all_statuses(pod))
 
 
-def _workload_problems(census: Census) -> Iterator[str]:
+def _readiness_problems(census: Census, resources: list[Object]) -> Iterator[str]:
     workloads = [workload for workload in census.workloads if not serves_a_claim(workload["spec"]["template"])]
     operands = [found for found in workloads if found["kind"] == DAEMON_SET.name and not discovers_nodes(found)]
+    deployments = [workload for workload in workloads if workload["kind"] == DEPLOYMENT.name]
+    in_force = list(filter(is_in_force, resources)) or resources
+    yield from readiness_problems(_lasting_pods(census), [*operands, *deployments], in_force, needs_conditions=False)
     if not any(operand["status"].get("numberReady") for operand in operands):
         yield "no DaemonSet has a ready pod"
-    yield from map(rollout_problem, operands)
-    for deployment in (workload for workload in workloads if workload["kind"] == DEPLOYMENT.name):
-        if not is_current(deployment):
-            yield f"{name_of(deployment)} is rolling out"
-
-
-def _resource_problems(state: State) -> Iterator[str]:
-    resources = resources_in(state)
-    for resource in list(filter(is_in_force, resources)) or resources:
-        word, ready, error = summary_of(resource.get("status", {}))
-        if word != "ready" or ready not in ("True", "unset") or error == "True":  # old releases set no conditions
-            yield f"{resource['kind']} {name_of(resource)} {describe_status(resource)}"

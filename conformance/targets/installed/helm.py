@@ -56,12 +56,12 @@ def install_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
 
 def upgrade_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
     """The CRDs go first, as in a manual upgrade. So the hooks, which do the same, need run only in a real image."""
-    is_assembled = any(each["source"] == "assembled" for each in target.details["images"].values())
+    is_assembled = any(image["source"] == "assembled" for image in target.details["images"].values())
     _release("upgrade", target, setup, cluster, ["--no-hooks"] if is_assembled else [])
 
 
 def uninstall_chart(cluster: Cluster, seconds: float, keeps_history: bool = False) -> None:
-    """Its hooks run, and get that long."""
+    """Uninstall the release, giving its hooks that many seconds."""
     options = ["--kubeconfig", str(cluster.kubeconfig), f"--timeout={seconds:.0f}s", f"--keep-history={keeps_history}"]
     if problem := _run(["uninstall", _RELEASE, *options]):
         raise _blamed("uninstall", problem)
@@ -116,7 +116,7 @@ def _release_options(setup: Setup, cluster: Cluster) -> list[str]:
 def _define_resources(target: Target, api: Api) -> str:
     """Helm would go on once they are established, which on a busy machine is before it can discover them."""
     try:
-        names = {api.apply(DEFINITION, each)["metadata"]["name"] for each in target.documents}
+        names = {api.apply(DEFINITION, definition)["metadata"]["name"] for definition in target.documents}
     except (yaml.YAMLError, ApiError) as error:
         if isinstance(error, ApiError) and error.status not in (400, 422):  # which say that the CRD is invalid
             raise

@@ -155,17 +155,17 @@ class Installation:
 
     @property
     def operator_crash_loops(self) -> Check:
-        """Restarts from before now do not count."""
+        """The controller restarts several times, counting from now."""
 
         def statuses(state: State) -> dict[tuple[str, str], Object]:
             pods = controller_pods(state) if self.setup.has_operator else state.ours(POD)
-            return {(name_of(pod), each["name"]): each for pod in pods for each in container_statuses(pod)}
+            return {(name_of(pod), status["name"]): status for pod in pods for status in container_statuses(pod)}
 
-        before = {key: each["restartCount"] for key, each in statuses(self.timeline.state).items()}
+        before = {key: status["restartCount"] for key, status in statuses(self.timeline.state).items()}
 
         def look(state: State) -> Finding:
             now = statuses(state).items()
-            looping = [each for key, each in now if each["restartCount"] - before.get(key, 0) >= _CRASH_LOOP]
+            looping = [status for key, status in now if status["restartCount"] - before.get(key, 0) >= _CRASH_LOOP]
             return Finding(bool(looping), f"the target keeps crashing: {''.join(map(describe_container, looping))}")
 
         return Check("the target keeps crashing", look)
@@ -237,7 +237,7 @@ class Installation:
                 operand.absence = partial(self._absence, operand, block, remedy)
 
     def _absence(self, operand: Operand, block: str, remedy: str, state: State) -> str:
-        """The scenario may have switched it on itself."""
+        """Why the operand cannot be expected, or nothing if the scenario has switched it on itself."""
         if any((resource["spec"].get(block) or {}).get("enabled") for resource in resources_in(state)):
             return ""
         return f"The scenario's setup does not install {operand.title}; give it a setup with {remedy}."
@@ -248,8 +248,8 @@ class Installation:
         return specs | {"secrets": list(map(name_of, state.ours(SECRET)))}
 
     def templates(self, state: State) -> dict[str, object]:
-        """What the operator has made of that."""
-        return {name_of(each): each["spec"]["template"] for each in state.ours(DAEMON_SET)}
+        """The pod template of each of the target's DaemonSets."""
+        return {name_of(daemon_set): daemon_set["spec"]["template"] for daemon_set in state.ours(DAEMON_SET)}
 
     @property
     def offers_all_gpus(self) -> Check:

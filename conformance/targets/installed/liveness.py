@@ -30,7 +30,9 @@ def restart_seconds(operand: Operand) -> float:
 def stays_up(*operands: Operand) -> None:
     """Nothing restarts while each liveness probe passes once more often than it would need to fail."""
     timeline = operands[0].timeline
-    probes = {name: probe for each in operands for pod in each.pods(timeline.state) for name, probe in _probes(pod)}
+    probes = {
+        name: probe for operand in operands for pod in operand.pods(timeline.state) for name, probe in _probes(pod)
+    }
     unbroken = reduce(and_, [operand.keeps_running() for operand in operands])
     with timeline.throughout(unbroken):
         if probes:

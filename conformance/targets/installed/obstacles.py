@@ -103,7 +103,7 @@ def _missing_objects(complaints: Collection[str]) -> list[tuple[Kind, str]]:
 
 
 def _is_outdated(stuck: Stuck, state: State) -> bool:
-    """A controller may take minutes to replace it."""
+    """Whether the pod is of an older template. A controller may take minutes to replace it."""
     owners = [state.find(DAEMON_SET, state.namespace, owner["name"]) for owner in owners_of(stuck.pod)]
     generation = labels_of(stuck.pod).get("pod-template-generation")
     return any(

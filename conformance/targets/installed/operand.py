@@ -13,10 +13,10 @@ from conformance.kube.objects import (
     name_of,
     node_of,
     pod_problem,
-    rollout_problem,
     runs,
 )
 from conformance.kube.placement import exclusion
+from conformance.targets.installed.readiness import readiness_problems
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -36,7 +36,8 @@ class Operand:
 
     def daemon_sets(self, state: State) -> list[Object]:
         return self._expected(
-            [each for each in state.ours(DAEMON_SET) if self._selects(each["spec"]["template"])], state
+            [daemon_set for daemon_set in state.ours(DAEMON_SET) if self._selects(daemon_set["spec"]["template"])],
+            state,
         )
 
     def pods(self, state: State) -> list[Object]:
@@ -64,18 +65,19 @@ class Operand:
     def grace_seconds(self) -> float:
         """As the target asked for it. The pods' own may have been shortened."""
         templates = [
-            each["spec"]["template"] for kind in (DAEMON_SET, DEPLOYMENT) for each in self.timeline.state.all(kind)
+            workload["spec"]["template"]
+            for kind in (DAEMON_SET, DEPLOYMENT)
+            for workload in self.timeline.state.all(kind)
         ]
-        return float(max(each["spec"]["terminationGracePeriodSeconds"] for each in templates if self._selects(each)))
+        return float(
+            max(template["spec"]["terminationGracePeriodSeconds"] for template in templates if self._selects(template))
+        )
 
     @property
     def is_running(self) -> Check:
         def look(state: State) -> Finding:
             pods = self.pods(state)
-            problems = [
-                *filter(None, map(pod_problem, pods)),
-                *filter(None, map(rollout_problem, self.daemon_sets(state))),
-            ]
+            problems = list(readiness_problems(pods, self.daemon_sets(state)))
             if len(pods) != self._pod_count:
                 problems.append(f"{self.title} has {len(pods)} pods for {len(self.cluster.nodes)} GPU nodes")
             return Finding(not problems, problems[0] if problems else f"{self.title} is ready")
@@ -84,7 +86,7 @@ class Operand:
 
     def keeps_its_generation(self) -> Check:
         def generations(state: State) -> list[int]:
-            return [each["metadata"]["generation"] for each in self.daemon_sets(state)]
+            return [daemon_set["metadata"]["generation"] for daemon_set in self.daemon_sets(state)]
 
         before = generations(self.timeline.state)
 

@@ -11,8 +11,6 @@ from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
-READY = ("ready", "True", "False")
-
 
 class Resource:
     def __init__(self, feature: Feature, cluster: Cluster, timeline: Timeline, name: str = "") -> None:
@@ -34,7 +32,7 @@ class Resource:
 
     @property
     def is_ready(self) -> Check:
-        return self._status("is ready", lambda status: summary_of(status) == READY)
+        return self._status("is ready", says_ready)
 
     @property
     def is_not_ready(self) -> Check:
@@ -70,12 +68,14 @@ class Resource:
 
 
 def resources_in(state: State) -> list[Object]:
-    return [each for feature in Feature for each in state.all(feature.kind)]
+    return [resource for feature in Feature for resource in state.all(feature.kind)]
 
 
 def keeps_specs(earlier: State) -> Check:
     def specs(state: State) -> dict[str, Object]:
-        return {f"{each['kind']} {each['metadata']['name']}": each["spec"] for each in resources_in(state)}
+        return {
+            f"{resource['kind']} {resource['metadata']['name']}": resource["spec"] for resource in resources_in(state)
+        }
 
     before = specs(earlier)
 
@@ -98,20 +98,30 @@ def describe_status(resource: Object) -> str:
 def _refused_drivers(state: State) -> Finding:
     drivers = state.all(Feature.NVIDIA_DRIVER.kind)
     refused = [
-        each
-        for each in drivers
-        if summary_of(status := each.get("status", {}))[0] != "ready"
+        driver
+        for driver in drivers
+        if summary_of(status := driver.get("status", {}))[0] != "ready"
         and (error := condition_of(status, "Error")).get("status") == "True"
         and not error["reason"].endswith("NotReady")  # as in any rollout
     ]
-    return Finding(bool(refused), "; ".join(f"{each['metadata']['name']} {describe_status(each)}" for each in drivers))
+    return Finding(
+        bool(refused), "; ".join(f"{driver['metadata']['name']} {describe_status(driver)}" for driver in drivers)
+    )
 
 
 A_DRIVER_IS_REFUSED = Check("an NVIDIADriver is not ready, and its Error condition says why", _refused_drivers)
 
 
+def says_ready(status: Object, needs_conditions: bool = True) -> bool:
+    """Old releases set a state but no conditions."""
+    word, ready, error = summary_of(status)
+    if needs_conditions:
+        return (word, ready, error) == ("ready", "True", "False")
+    return word == "ready" and ready in ("True", "unset") and error != "True"
+
+
 def condition_of(status: Object, name: str) -> Object:
-    return next((each for each in status.get("conditions", []) if each["type"] == name), {})
+    return next((condition for condition in status.get("conditions", []) if condition["type"] == name), {})
 
 
 def summary_of(status: Object) -> tuple[str, ...]:

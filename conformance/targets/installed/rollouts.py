@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 from conformance.kube.api import DAEMON_SET, DEPLOYMENT, POD, Object
 from conformance.kube.objects import (
-    is_current,
     is_terminating,
     labels_of,
     name_of,
-    pod_problem,
-    rollout_problem,
     runs,
 )
-from conformance.targets.installed.resources import READY, describe_status, resources_in, summary_of
+from conformance.targets.installed.readiness import readiness_problems
+from conformance.targets.installed.resources import describe_status, resources_in
 from conformance.targets.nvidia.nodes import gpu_nodes
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
@@ -25,21 +23,27 @@ def workloads_in(state: State) -> list[Object]:
 
 
 def decisions(state: State) -> Mapping[str, object]:
-    """What the controllers write."""
+    """What the controllers write: pod templates, statuses and node labels."""
     return {
-        **{name_of(each): (each["metadata"]["uid"], each["spec"]["template"]) for each in workloads_in(state)},
-        **{name_of(each): (each["metadata"]["generation"], describe_status(each)) for each in resources_in(state)},
+        **{
+            name_of(workload): (workload["metadata"]["uid"], workload["spec"]["template"])
+            for workload in workloads_in(state)
+        },
+        **{
+            name_of(resource): (resource["metadata"]["generation"], describe_status(resource))
+            for resource in resources_in(state)
+        },
         **{name_of(node): labels_of(node) for node in gpu_nodes(state)},
     }
 
 
 def activity(state: State) -> Mapping[str, object]:
-    """That, and what the cluster makes of it."""
+    """What the controllers write, and which containers run."""
     return {**decisions(state), **{name_of(pod): runs(pod) for pod in state.ours(POD)}}
 
 
 def all_pods_stay(earlier: State, pods_in: Callable[[State], list[Object]] = lambda state: state.ours(POD)) -> Check:
-    """Those of DaemonSets, that is."""
+    """Check that no pod of a DaemonSet has been replaced or restarted since `earlier`."""
 
     def containers(state: State) -> dict[str, set[str]]:
         return {
@@ -68,28 +72,20 @@ def all_problems(problems: Iterator[str], otherwise: str) -> Finding:
     return Finding(not found, "; ".join(found[:_LISTED]) + more or otherwise)
 
 
-def _unready_pods(state: State) -> Iterator[str]:
-    yield from (pod_problem(pod) for pod in state.ours(POD) if pod["status"].get("phase") != "Succeeded")
-    yield from map(rollout_problem, state.ours(DAEMON_SET))
+def _all_are_ready(expected: str, problems: Callable[[State], Iterator[str]]) -> Check:
+    return Check(expected, lambda state: first_problem(problems(state), expected))
 
 
-def _stale_deployments(state: State) -> Iterator[str]:
-    return (f"{name_of(each)} is rolling out" for each in state.ours(DEPLOYMENT) if not is_current(each))
+def _unfinished_pods(state: State) -> Iterator[Object]:
+    return (pod for pod in state.ours(POD) if pod["status"].get("phase") != "Succeeded")
 
 
-def _unready_resources(state: State) -> Iterator[str]:
-    for each in resources_in(state):
-        if summary_of(each.get("status", {})) != READY:
-            yield f"{each['kind']} {name_of(each)} {describe_status(each)}"
-
-
-ALL_PODS_ARE_READY = Check(
-    "all pods are ready", lambda state: first_problem(_unready_pods(state), "all pods are ready")
+ALL_PODS_ARE_READY = _all_are_ready(
+    "all pods are ready", lambda state: readiness_problems(_unfinished_pods(state), state.ours(DAEMON_SET))
 )
-DEPLOYMENTS_ARE_CURRENT = Check(
-    "every Deployment has rolled out",
-    lambda state: first_problem(_stale_deployments(state), "every Deployment is current"),
+DEPLOYMENTS_ARE_CURRENT = _all_are_ready(
+    "every Deployment has rolled out", lambda state: readiness_problems(workloads=state.ours(DEPLOYMENT))
 )
-ALL_RESOURCES_ARE_READY = Check(
-    "every resource is ready", lambda state: first_problem(_unready_resources(state), "every resource is ready")
+ALL_RESOURCES_ARE_READY = _all_are_ready(
+    "every resource is ready", lambda state: readiness_problems(resources=resources_in(state))
 )

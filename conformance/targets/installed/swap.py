@@ -28,8 +28,8 @@ def swap_operator(operator: Installation, image: Image) -> None:
         timeline.given(Check("the old operator is gone", lambda state: Finding(not controller_pods(state), "it runs")))
         for lease in api.get(_LEASE, NAMESPACE)["items"]:  # the operator does not release it
             api.delete(_LEASE, NAMESPACE, name_of(lease))
-        for each in operator.resources:
-            timeline.written(each.kind, api.patch(each.kind, "", f"{each.name}/status", {"status": None}))
+        for resource in operator.resources:
+            timeline.written(resource.kind, api.patch(resource.kind, "", f"{resource.name}/status", {"status": None}))
         template = api.get(DEPLOYMENT, NAMESPACE, _DEPLOYMENT)["spec"]["template"]
         template["spec"]["containers"][0]["image"] = image.reference
         change({"replicas": 1, "template": template})

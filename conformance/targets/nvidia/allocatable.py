@@ -19,7 +19,7 @@ def offered_devices(state: State, through_dra: bool) -> dict[str, int]:
 
 
 def nodes_offer(gpus_of: Callable[[str], int], through_dra: bool) -> Check:
-    """It never holds while no GPU at all is offered."""
+    """Check that each GPU node advertises its number of GPUs. It never holds if all advertise none."""
 
     def look(state: State) -> Finding:
         offered = offered_devices(state, through_dra)

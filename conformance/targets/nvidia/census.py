@@ -76,7 +76,7 @@ class Census:
         return [daemon_set for daemon_set in self._operands if matches(daemon_set["spec"]["template"])]
 
     def _is_gpu_node(self, node: Object) -> bool:
-        """Not every cluster has Node Feature Discovery's labels."""
+        """By any sign of a GPU, since not every cluster has Node Feature Discovery's labels."""
         was_counted = labelled_gpus(node).least and labels_of(node).get("nvidia.com/gpu.present") != "false"
         return bool(has_gpus(node) or was_counted or has_gpu_capacity(node) or name_of(node) in self._gpu_slices)
 

@@ -52,7 +52,9 @@ class ComputeDomain:
             templates = self._labelled(state, CLAIM_TEMPLATE, NAMESPACE)
             channels = self._labelled(state, CLAIM_TEMPLATE, USERS_NAMESPACE)
             used = [
-                claim.get("resourceClaimTemplateName") for each in daemons for claim in _pod(each)["resourceClaims"]
+                claim.get("resourceClaimTemplateName")
+                for daemon_set in daemons
+                for claim in _pod(daemon_set)["resourceClaims"]
             ]
             is_whole = len(daemons) == 1 and used == list(map(name_of, templates))
             is_whole &= list(map(name_of, channels)) == [f"{self._name}-channel"]
@@ -62,7 +64,7 @@ class ComputeDomain:
 
     def keeps_its_objects(self) -> Check:
         def identities(state: State) -> list[tuple[str, bool]]:
-            return [(each["metadata"]["uid"], is_terminating(each)) for each in self._objects(state)]
+            return [(found["metadata"]["uid"], is_terminating(found)) for found in self._objects(state)]
 
         before = identities(self._timeline.state)
 
@@ -91,8 +93,10 @@ class ComputeDomain:
             return ", ".join(f"{key}={settings.get(key)}" for key in wanted)
 
         def look(state: State) -> Finding:
-            boxes = [_pod(each)["containers"][0] for each in self._labelled(state, DAEMON_SET, NAMESPACE)]
-            actual = [box | {each["name"]: each.get("value") for each in box.get("env", [])} for box in boxes]
+            boxes = [_pod(daemon_set)["containers"][0] for daemon_set in self._labelled(state, DAEMON_SET, NAMESPACE)]
+            actual = [
+                box | {variable["name"]: variable.get("value") for variable in box.get("env", [])} for box in boxes
+            ]
             seen = "; ".join(map(described, actual))
             return Finding(seen == described(wanted), seen or f"there is no such DaemonSet in {NAMESPACE}")
 
@@ -108,7 +112,9 @@ class ComputeDomain:
         self._timeline.written(DAEMON_SET, self._api.create(DAEMON_SET, namespace, body))
 
         def look(state: State) -> Finding:
-            is_there = any(not is_terminating(each) for each in self._labelled(state, DAEMON_SET, namespace))
+            is_there = any(
+                not is_terminating(daemon_set) for daemon_set in self._labelled(state, DAEMON_SET, namespace)
+            )
             return Finding(is_there, f"its DaemonSet in {namespace} {'is still there' if is_there else 'was deleted'}")
 
         try:
@@ -121,9 +127,9 @@ class ComputeDomain:
 
     def _labelled(self, state: State, kind: Kind, namespace: str | None = None) -> list[Object]:
         return [
-            each
-            for each in state.all(kind, namespace)
-            if each["metadata"].get("labels", {}).get(DOMAIN_LABEL) == self._uid
+            found
+            for found in state.all(kind, namespace)
+            if found["metadata"].get("labels", {}).get(DOMAIN_LABEL) == self._uid
         ]
 
 
@@ -132,4 +138,7 @@ def _pod(daemon_set: Object) -> Object:
 
 
 def _listed(objects: list[Object]) -> str:
-    return ", ".join(f"{each['kind']} {each['metadata']['namespace']}/{name_of(each)}" for each in objects) or "nothing"
+    return (
+        ", ".join(f"{found['kind']} {found['metadata']['namespace']}/{name_of(found)}" for found in objects)
+        or "nothing"
+    )

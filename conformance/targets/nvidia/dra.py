@@ -58,8 +58,8 @@ class GpuCluster(Resource):
         def look(state: State) -> Finding:
             containers = [
                 box
-                for each in self.plugins.daemon_sets(state)
-                for box in each["spec"]["template"]["spec"]["containers"]
+                for daemon_set in self.plugins.daemon_sets(state)
+                for box in daemon_set["spec"]["template"]["spec"]["containers"]
             ]
             actual = {box["name"]: (_health_port(box), _probed_ports(box)) for box in containers}
             return Finding(actual == wanted, _described(actual))

@@ -54,7 +54,9 @@ class Controller(Operand):
         def ended(cleanly: bool) -> Check:
             def look(state: State) -> Finding:
                 statuses = [status for pod in self.pods(state) for status in container_statuses(pod)]
-                ends = [each.get(key, {}).get("terminated", {}) for each in statuses for key in ("state", "lastState")]
+                ends = [
+                    status.get(key, {}).get("terminated", {}) for status in statuses for key in ("state", "lastState")
+                ]
                 codes = [end["exitCode"] for end in ends if end.get("containerID") in before]
                 seen = ", ".join(map(describe_container, statuses))
                 return Finding(bool(codes) and (codes[0] == 0) == cleanly, seen)

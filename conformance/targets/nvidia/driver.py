@@ -23,7 +23,7 @@ def stage_of(node: Object) -> str:
 
 
 def is_driver(pod: Object) -> bool:
-    """Of a pod or a template."""
+    """Whether a pod or a template is the driver's."""
     return DRIVER_LABELS.items() <= labels_of(pod).items()
 
 
@@ -37,8 +37,14 @@ class NvidiaDriver(Resource):
         resources = resources_in(state)
         return {
             **{f"the labels of {name_of(node)}": labels_of(node) for node in state.all(NODE)},
-            **{f"the spec of {each['kind']} {name_of(each)}": each["metadata"]["generation"] for each in resources},
-            **{name_of(each): each["metadata"]["resourceVersion"] for each in self.operand.daemon_sets(state)},
+            **{
+                f"the spec of {resource['kind']} {name_of(resource)}": resource["metadata"]["generation"]
+                for resource in resources
+            },
+            **{
+                name_of(daemon_set): daemon_set["metadata"]["resourceVersion"]
+                for daemon_set in self.operand.daemon_sets(state)
+            },
             **{name_of(pod): runs(pod) for pod in controller_pods(state)},
         }
 
@@ -74,8 +80,8 @@ class NvidiaDriver(Resource):
 
     def uses_secret(self, secret: str) -> Check:
         def look(state: State) -> Finding:
-            templates = [each["spec"]["template"]["spec"] for each in self.operand.daemon_sets(state)]
-            sources = [each for pod in templates for box in pod["containers"] for each in box.get("envFrom", [])]
+            templates = [daemon_set["spec"]["template"]["spec"] for daemon_set in self.operand.daemon_sets(state)]
+            sources = [source for pod in templates for box in pod["containers"] for source in box.get("envFrom", [])]
             used = any(source.get("secretRef", {}).get("name") == secret for source in sources)
             seen = (
                 f"the driver's DaemonSet {'uses' if used else 'lacks'} it"
@@ -88,10 +94,10 @@ class NvidiaDriver(Resource):
 
 
 def _unsuitable_drivers(state: State) -> Finding:
-    templates = [each["spec"]["template"] for each in state.ours(DAEMON_SET)]
+    templates = [daemon_set["spec"]["template"] for daemon_set in state.ours(DAEMON_SET)]
     for node in gpu_nodes(state):
         labels = labels_of(node)
-        own = [each["spec"] for each in templates if is_driver(each) and would_run_on(each, node)]
+        own = [template["spec"] for template in templates if is_driver(template) and would_run_on(template, node)]
         images = [spec["containers"][0]["image"] for spec in own]
         kernel = labels[KERNEL_VERSION] if any(KERNEL_VERSION in spec["nodeSelector"] for spec in own) else ""
         if not (images and all(image.endswith(labels[OS_VERSION]) and kernel in image for image in images)):

@@ -15,7 +15,7 @@ from conformance.timeline.timeline import Timeline
 
 
 class Fleet(Operand):
-    """It exists for as long as its block runs. Unlike a bare pod, its pods may be evicted."""
+    """A Deployment that exists for as long as its block runs. Unlike a bare pod, its pods may be evicted."""
 
     def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
         self.name, self._through_dra = f"gpu-fleet-{secrets.token_hex(2)}", through_dra
@@ -40,9 +40,9 @@ class Fleet(Operand):
             self.cluster.api.delete(CLAIM_TEMPLATE, self.namespace, self.name)
 
     def pods(self, state: State) -> list[Object]:
-        """Without those that a node refused, which linger as Failed."""
+        """Its pods, except those that a node refused, which linger as Failed."""
         return [pod for pod in super().pods(state) if not has_ended(pod)]
 
     def busy_nodes(self, state: State) -> set[str]:
-        """A pod that is being deleted still holds its GPU."""
+        """The nodes on which it holds a GPU, as even a terminating pod does."""
         return {node_of(pod) for pod in state.all(POD, self.namespace) if self._selects(pod) and is_up(pod)}

@@ -42,7 +42,7 @@ def module_journal(cluster: Cluster, node: str) -> list[Object]:
     answer = control_kernel(cluster, node, "journal")
     skew = time.time() - answer["now"]
     skew = skew if abs(skew) > 1 else 0  # less may be the delay of the answer
-    return [each | {"at": round(each["at"] + skew, 3)} for each in answer["journal"]]
+    return [entry | {"at": round(entry["at"] + skew, 3)} for entry in answer["journal"]]
 
 
 def offer_images_as(cluster: Cluster, renamed: Callable[[str], str]) -> None:

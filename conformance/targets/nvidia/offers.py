@@ -22,7 +22,7 @@ _INSTANCES_PER_GPU = {1: (7, 4), 2: (3, 2), 3: (2,)}
 
 @dataclass(frozen=True)
 class Count:
-    """Of physical GPUs, which the API does not always show exactly."""
+    """A range for the number of physical GPUs, which the API does not always show exactly."""
 
     least: int = 0
     most: float = math.inf

@@ -24,7 +24,7 @@ class ReconcileLatency:
         self._is_out_of_reach = False
 
     def reaction_time(self, state: State) -> float:
-        """In this lap, in seconds; 0 if the operator does not say."""
+        """The seconds that the operator needs to react in this lap; 0 if its metrics do not say."""
         return self._reaction_time(self._pages(state))
 
     def end_lap(self, state: State) -> float:

@@ -50,7 +50,7 @@ def _unusable(slices: Sequence[Object]) -> Iterator[str]:
 
 
 def _devices(slices: Sequence[Object]) -> list[Object]:
-    """v1beta1 has all but the name under `basic`."""
+    """The devices in those slices. v1beta1 has all but the name under `basic`."""
     return [device | (device.get("basic") or {}) for spec in slices for device in spec.get("devices") or []]
 
 
@@ -68,7 +68,7 @@ def _physical(devices: Sequence[Object]) -> int:
 
 
 def _gpu_of(device: Object) -> str:
-    """Names go gpu-0, gpu-0-mig-1g5gb-19-0 and so on."""
+    """Identify the device's physical GPU. Names go gpu-0, gpu-0-mig-1g5gb-19-0 and so on."""
     return _attribute(device, "parentUUID") or _attribute(device, "uuid") or device["name"].partition("-mig-")[0]
 
 

@@ -46,7 +46,7 @@ def nodes_have_a_stage(cluster: Cluster) -> Check:
 
 
 def _is_upgrading(state: State) -> bool:
-    drivers = [each for each in state.ours(DAEMON_SET) if is_driver(each["spec"]["template"])]
+    drivers = [daemon_set for daemon_set in state.ours(DAEMON_SET) if is_driver(daemon_set["spec"]["template"])]
     return any(stage_of(node) != DONE for node in gpu_nodes(state)) or any(map(_has_old_pods, drivers))
 
 
@@ -71,7 +71,7 @@ def reminders(cluster: Cluster, is_awaited: Callable[[State], bool] = _is_upgrad
 class DriverUpgrade:
     def __init__(self, resources: list[Resource], fleet: Fleet) -> None:
         """The first of the resources that has a driver's version gets the new one."""
-        self._resources = [each for each in resources if each.kind != Feature.GPU_CLUSTER.kind]
+        self._resources = [resource for resource in resources if resource.kind != Feature.GPU_CLUSTER.kind]
         self.fleet, self._cluster, self._timeline = fleet, fleet.cluster, fleet.timeline
         self._version, self._reminders = TAG, reminders(fleet.cluster)
         offer_images_as(self._cluster, lambda name: name.replace(f"/driver:{TAG}", f"/driver:{NEW_VERSION}"))
@@ -83,7 +83,7 @@ class DriverUpgrade:
         self._ask_for(TAG)
 
     def node_in_progress(self) -> int:
-        """The index of one that has the new driver's pod."""
+        """The index of a node that has the new driver's pod."""
         pods = _driver_pods(self._timeline.state)
         return self._cluster.nodes.index(next(node_of(pod) for pod in pods if _has_version(pod, NEW_VERSION)))
 
@@ -151,7 +151,7 @@ class DriverUpgrade:
     @property
     def is_not_called_ready(self) -> Check:
         def look(state: State) -> Finding:
-            ready = [each.kind.name for each in self._resources if each.is_ready.look(state).holds]
+            ready = [resource.kind.name for resource in self._resources if resource.is_ready.look(state).holds]
             return Finding(not ready, f"{' and '.join(ready) or 'nothing'} is called ready")
 
         return Check("no resource is called ready", look, self._reminders)

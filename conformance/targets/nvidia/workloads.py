@@ -28,7 +28,7 @@ def gpu_pod_spec(claim: Object | None) -> Object:
 
 
 class Workload:
-    """It runs on the first GPU node for as long as its block does."""
+    """A pod with one GPU, which runs on the first GPU node for as long as its block does."""
 
     def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
         self._cluster, self._timeline, self._through_dra = cluster, timeline, through_dra
@@ -64,7 +64,7 @@ class Workload:
         return Check(f"{self._title} runs and sees exactly that", look, (self._output,))
 
     def shares_no_gpu_with(self, other: "Workload") -> Check:
-        """It judges what `sees_its_gpus` last read. Reading again could fail, and look like no GPU."""
+        """Compare the GPUs that `sees_its_gpus` last read. Reading again could fail, and look like no GPU."""
 
         def look(state: State) -> Finding:
             shared = self._uuids(state) & other._uuids(state)
@@ -73,7 +73,7 @@ class Workload:
         return Check("no GPU is in both pods", look)
 
     def lacks_gpu(self, index: int) -> Check:
-        """It too judges what `sees_its_gpus` last read."""
+        """Check that the GPU with that index is not among those that `sees_its_gpus` last read."""
         shape = self._cluster.shape
         uuid = shape.gpu_profile.uuid(self._cluster.nodes[0], index)
 
@@ -89,7 +89,7 @@ class Workload:
     @property
     def is_unschedulable(self) -> Check:
         def was_refused(pod: Object) -> bool:
-            reasons = [each.get("reason") for each in pod["status"].get("conditions", [])]
+            reasons = [condition.get("reason") for condition in pod["status"].get("conditions", [])]
             return "Unschedulable" in reasons and "nodeName" not in pod["spec"]
 
         return self._is("Pending for lack of GPUs", was_refused)

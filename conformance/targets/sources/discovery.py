@@ -32,20 +32,20 @@ def discover(api: Api, namespace: str = "") -> Found:
     state = State()
 
     def read(kind: Kind, scope: str = "") -> list[Object]:
-        for each in (api.find(kind, scope) or {"items": []})["items"]:
-            state.apply({"type": "object", "change": "ADDED", "object": each | {"kind": kind.name}})
+        for found in (api.find(kind, scope) or {"items": []})["items"]:
+            state.apply({"type": "object", "change": "ADDED", "object": found | {"kind": kind.name}})
         return state.all(kind)
 
     operators = [found for found in read(DEPLOYMENT, namespace) if is_operator(found["spec"]["template"])]
     operators = [operator for operator in operators if operator["spec"].get("replicas", 1)] or operators
     daemon_sets = read(DAEMON_SET, namespace)
     mains = operators or list(filter(_is_dra_plugin, daemon_sets))
-    homes = sorted({each["metadata"]["namespace"] for each in mains})
+    homes = sorted({workload["metadata"]["namespace"] for workload in mains})
     if not homes:
         raise UsageError(f"there is no GPU Operator or DRA driver in {namespace or 'this cluster'}; check --context")
     if homes[1:]:
         raise UsageError(f"there are installations in {' and '.join(homes)}; choose one with --namespace")
-    features = tuple(each for each in Feature if operators and read(each.kind))
+    features = tuple(feature for feature in Feature if operators and read(feature.kind))
     if operators and not features:
         raise UsageError(f"the operator in {homes[0]} has no ClusterPolicy or GPUCluster; create one")
     state.namespace = homes[0]
@@ -57,12 +57,12 @@ def discover(api: Api, namespace: str = "") -> Found:
     nodes, pods = [found.node for found in census.nodes], census.pods
     is_reference = any("DEFECTS" in environment_of(box) for box in all_containers(mains[0]["spec"]["template"]))
     name = REFERENCE if is_reference else "gpu-operator" if operators else DRA_DRIVER
-    images = {each["image"]: each.get("imageID", "") for pod in pods for each in all_statuses(pod)}
+    images = {status["image"]: status.get("imageID", "") for pod in pods for status in all_statuses(pod)}
     facts = {
         **_real_and_mocked(sorted(images), nodes, daemon_sets, is_reference),
         "chart": {"revision": labels_of(mains[0]).get("helm.sh/chart", ""), "digest": ""},
         "images": images,
-        "values": {f"{each['kind']} {name_of(each)}": each["spec"] for each in resources_in(state)},
+        "values": {f"{resource['kind']} {name_of(resource)}": resource["spec"] for resource in resources_in(state)},
         "inventory": {"nodes": {node.name: _inventory(node) for node in census.nodes}},
     }
     cordoned = frozenset(name_of(node) for node in nodes if node["spec"].get("unschedulable"))
@@ -76,7 +76,9 @@ def _real_and_mocked(images: list[str], nodes: list[Object], daemon_sets: list[O
         image for image in images if image.startswith(REPOSITORY) and (is_reference or f"/{OPERATOR}:" not in image)
     ]
     has_mock_gpus = any(labels_of(node).get(KERNEL_VERSION, "").endswith("-mock") for node in nodes)
-    has_mock_gpus |= any("nvml-mock" in f"{name_of(each)} {_template_labels(each)}" for each in daemon_sets)
+    has_mock_gpus |= any(
+        "nvml-mock" in f"{name_of(daemon_set)} {_template_labels(daemon_set)}" for daemon_set in daemon_sets
+    )
     real = ["Kubernetes", *(image for image in images if image not in ours)]
     return {
         "real": real + ["GPUs, for all that the API shows"] * (not has_mock_gpus),

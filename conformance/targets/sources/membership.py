@@ -1,13 +1,18 @@
-"""Which of the workloads and pods in a namespace are the target's. A real one also holds other software, and litter."""
+"""Which objects are the target's.
+
+On the suite's own clusters, all in its namespace are. On an existing cluster that namespace also holds other software
+and litter, so there workloads and pods are picked one by one.
+"""
 
 import re
 from collections.abc import Collection, Iterable
 
-from conformance.kube.api import DAEMON_SET, DEPLOYMENT, POD, Object
+from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Object
 from conformance.kube.objects import all_containers, has_ended, labels_of, name_of, owners_of
+from conformance.targets.installed.rollouts import workloads_in
 from conformance.targets.nvidia.compute_domains import DOMAIN_LABEL
 from conformance.targets.nvidia.driver import is_driver
-from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN, Feature
+from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN, DRIVER_SECRET, Feature
 from conformance.timeline.state import State
 
 DOMAIN_PLUGIN = "compute-domain-kubelet-plugin"
@@ -20,21 +25,44 @@ _APPS = re.compile(
     r"|device-plugin-mps-control-daemon|node-status-exporter)"
 )
 _RELEASE = "app.kubernetes.io/instance"
+_OF_OTHERS = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"), ("Secret", DRIVER_SECRET)}
+_SECRETS_OF_OTHERS = ("helm.sh/release.v1", "kubernetes.io/service-account-token")
+_ITS_NAME = re.compile(r"nvidia|gpu-operator|compute-domain")
+_SUITES_NAME = "gpu-conformance"
+_HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 Owner = tuple[str, str]  # a workload's kind and name
 
 
+def is_housed_or_owned(found: Object, namespace: str) -> bool:
+    """Whether the object is in the target's namespace, or owned by one of its resources."""
+    return found["metadata"].get("namespace") == namespace or _is_of_a_resource(found)
+
+
+def is_made_by_target(found: Object, namespace: str) -> bool:
+    """Whether the target or its chart made the object, be it cluster-wide, rather than Kubernetes or the suite."""
+    kind, name, metadata = found["kind"], name_of(found), found["metadata"]
+    if (kind, name) in _OF_OTHERS or found.get("type") in _SECRETS_OF_OTHERS or name.startswith(_SUITES_NAME):
+        return False
+    owners = {owner["kind"] for owner in owners_of(found)}
+    if owners and owners <= {POD.name, NODE.name}:
+        return False
+    if is_housed_or_owned(found, namespace) or (metadata.get("annotations") or {}).get(_HELM_NAMESPACE) == namespace:
+        return True
+    return "namespace" not in metadata and bool(owners or _ITS_NAME.search(f"{name} {labels_of(found)}"))
+
+
 def runs_program(pod: Object, program: str) -> bool:
-    """Of a pod or a template."""
+    """Whether a command line of a pod or a template names the program."""
     return any(program in str([box.get("command"), box.get("args")]) for box in all_containers(pod))
 
 
 def is_operator(pod: Object) -> bool:
-    """Of a pod or a template."""
+    """Whether a pod or a template is the operator's."""
     return labels_of(pod).get("app") == "gpu-operator"
 
 
 def serves_a_claim(pod: Object) -> bool:
-    """Of a pod or a template. The DRA driver makes these for users' workloads, with which they come and go."""
+    """Whether a pod or a template is one that the DRA driver makes for a user's workload, and removes with it."""
     return DOMAIN_LABEL in labels_of(pod) or labels_of(pod).get("app", "").startswith("mps-control-daemon-")
 
 
@@ -44,7 +72,7 @@ def discovers_nodes(found: Object) -> bool:
 
 
 def target_workloads(state: State) -> list[Object]:
-    workloads = [*state.ours(DEPLOYMENT), *state.ours(DAEMON_SET)]
+    workloads = workloads_in(state)
     releases = _operator_releases(workloads)
     return [workload for workload in workloads if _is_target_workload(workload, releases)]
 

@@ -64,7 +64,7 @@ class TargetSource:
         """Whether the validator, or that program of the DRA driver, is anything but a stand-in."""
         if program == VALIDATOR:
             return VALIDATOR not in self.stand_ins
-        is_built = program in (each.name for each in self._built(DRA_DRIVER))
+        is_built = program in (executable.name for executable in self._built(DRA_DRIVER))
         return is_built or self._is_pulled(DRA_DRIVER) or (self.is_self_check and program == DRA_CONTROLLER)
 
     def fetch(self, architecture: Architecture) -> Target:
@@ -86,7 +86,7 @@ class TargetSource:
         images = {role: self._image(role, pulled.get(role, ""), architecture) for role in self._roles}
         details["images"] = {
             role: {"source": pulled.get(role, "assembled"), "id": images[role].id}
-            | ({"programs": [each.name for each in self._built(role)]} if self._built(role) else {})
+            | ({"programs": [executable.name for executable in self._built(role)]} if self._built(role) else {})
             for role in self._roles
             if role not in self.stand_ins
         }
