@@ -18,7 +18,7 @@ def operator(kernel):
         nodes=["node"], shape=SimpleNamespace(gpus_per_node=2, pools=(), nvml_mock=""), capabilities=set(Capability)
     )
     cluster.run = lambda node, command, stdin: json.dumps(kernel.inject(**json.loads(stdin)))
-    return SimpleNamespace(cluster=cluster, timeline=None)
+    return SimpleNamespace(cluster=cluster, timeline=SimpleNamespace(unused_faults={}))
 
 
 @pytest.fixture
