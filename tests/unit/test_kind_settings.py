@@ -48,10 +48,13 @@ def test_only_the_beta_admission_policy_needs_a_gate(kubernetes, needs_gate):
 
 
 def test_each_worker_joins_with_the_labels_and_taints_of_its_pool():
-    tainted = NodePool(system="rhel", labels=("node-role.kubernetes.io/gpu=",), taints=("a=b:NoSchedule",))
+    tainted = NodePool(
+        system="rhel", version="9.4", labels=("node-role.kubernetes.io/gpu=",), taints=("a=b:NoSchedule",)
+    )
     shape = ClusterShape(GpuProfile.load("t4"), 1, nodes=3, pools=(tainted, NodePool(gpus=0)))
     _, first, second, third = kind_configuration(shape, "1.36.1")["nodes"]
-    assert first["labels"] == NodePool(system="rhel").node_labels  # a kubelet refuses the role
+    major = {"feature.node.kubernetes.io/system-os_release.VERSION_ID.major": "9"}
+    assert first["labels"] == NodePool(system="rhel", version="9.4").node_labels | major  # a kubelet refuses the role
     (patch,) = map(json.loads, first["kubeadmConfigPatches"])
     assert patch["nodeRegistration"] == {"taints": [{"key": "a", "value": "b", "effect": "NoSchedule"}]}
     assert ["10de" in str(worker) for worker in (second, third)] == [False, True]

@@ -41,4 +41,5 @@ def test_a_scenario_uses_only_documented_attributes(file):
 
 @pytest.mark.parametrize("module", PUBLIC)
 def test_every_public_name_is_documented(module):
-    assert set(PUBLIC[module]) - DOCUMENTED == set()
+    operations = re.findall(r"`(\w+)`", (ROOT / "docs/operations.md").read_text())  # its table has every fault
+    assert set(PUBLIC[module]) - DOCUMENTED - set(operations if module == faults.__name__ else ()) == set()
