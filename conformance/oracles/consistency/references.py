@@ -77,8 +77,8 @@ def _within_pods(objects: Objects) -> Iterator[Offence]:
                 subject, seen = f"{workload.name} uses an undeclared {sort}", f"the pod has no {sort} {name}"
                 yield inconsistency(subject, f"each {sort} that is used is declared", seen, name, breaks_pod=True)
             for name in sorted(declared - used):
-                subject, seen = f"{workload.name} never uses {sort} {name}", f"no container uses {name}"
-                yield inconsistency(subject, f"each {sort} of {workload.name} is used", seen)
+                subject, seen = f"{workload.name} has an unused {sort}", f"no container uses {name}"
+                yield inconsistency(subject, f"each {sort} of {workload.name} is used", seen, name)
         default = workload.template.get("metadata", {}).get("annotations", {})
         name = default.get("kubectl.kubernetes.io/default-container")
         if name and name not in [container.get("name") for container in workload.containers]:
@@ -148,8 +148,8 @@ def _own_selectors(objects: Objects) -> Iterator[Offence]:
             yield inconsistency(subject, "a workload selects its own pods", seen, breaks_pod=True)
         for other in chosen:
             if other.name != workload.name:
-                subject, seen = f"{workload.name} selects other pods", f"{selector} also matches those of {other.name}"
-                yield inconsistency(subject, "a workload selects only its own pods", seen, other.name)
+                expected, seen = "a workload selects only its own pods", f"{workload.name} selects {other.name}'s"
+                yield inconsistency("selectors of workloads overlap", expected, seen, workload.name)
 
 
 def _monitors(objects: Objects) -> Iterator[Offence]:

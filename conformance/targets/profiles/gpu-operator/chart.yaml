@@ -1,1 +1,12 @@
+shipped_roles:
+  files: ["assets/*/*.y*ml", "manifests/*/*.y*ml"]
+  reason: The operator creates the roles in these files, with the account that the chart gives it.
+crd_copies:
+  files: ["config/crd/bases/*.yaml", "bundle/manifests/*.yaml"]
+  reason: The first are generated from the API's types, and the second are what OLM installs.
+examples:
+  - values: [extraObjects]
+    examples:
+      - [{apiVersion: v1, kind: ConfigMap, metadata: {name: mk0e0e01, namespace: "{{ .Release.Namespace }}"}}]
+    reason: Each entry is a whole manifest, which no schema describes.
 meant: []
