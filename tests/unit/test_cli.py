@@ -97,6 +97,7 @@ def test_doctor_names_what_is_missing(tmp_path):
         "Docker",
         "kind",
         "root",
+        "namespaces",
         "inotify limits",
         "memory",
         "disk",
