@@ -35,20 +35,29 @@ class Arrivals:
             sample = value.sample_of(given[path])
             if sample.value in (None, "", [], {}) or sample.label == "other":
                 continue
-            is_open = all(gate[0] != path[0] or gate == path for gate in closed)
+            # A switch or a mode may govern anything, but another value only what stands beside it.
+            above = [gate for gate in closed if self._is_a_choice(gate) or path[: len(gate) - 1] == gate[:-1]]
+            is_open = all(gate[0] != path[0] or gate == path for gate in above)
             for kind, field in sorted(mode.fields.get(path, ())):
                 if isinstance(block := value_at(resources.get(kind), field[:-1]), dict):
                     yield from self._in_field(value, sample, kind, field, block.get(field[-1]), is_open)
             for kind, field in sorted(self._routes.dropped.get(path, ())):
-                if kind in resources and sample.value and value_at(resources[kind], field) is None:
+                if kind in resources and sample.value and not _holds(value_at(resources[kind], field), sample.value):
                     yield self._dropped(value, kind, field)
             reached = [documents[title] for title in sorted(mode.objects.get(path, ())) if title in documents]
             for document in reached:
-                yield from self._in_object(value, sample, document, not closed)
+                yield from self._in_object(value, sample, document, not above)
             yield from self._among_workloads(mode, value, sample, documents)
+            yield from self._among_containers(mode, value, documents)
+            if sample.value is False and path[1:] == ("enabled",):
+                yield from self._left_on(mode, value, output)
             if value.origin == "values" and sample.value != value.default and self.is_idle(path):
                 expected, seen = f"{value.name}, which values.yaml offers, changes something", "the output is the same"
                 yield Offence("effect", f"{value.name} does nothing", expected, seen, inputs=(value.name,))
+
+    def _is_a_choice(self, path: Field) -> bool:
+        value = self._routes.values.get(path)
+        return not value or value.is_switch or value.is_mode
 
     def _closed_gates(self, mode: Mode, given: Assignment) -> list[Field]:
         """The gates that stand otherwise than when the routes were learned."""
@@ -122,6 +131,29 @@ class Arrivals:
                 expected, seen = f"{value.name} reaches the peers of {reached[0]}", f"it misses {', '.join(missed)}"
                 yield Offence("effect", f"{value.name} misses workloads", expected, seen, inputs=missed)
 
+    def _among_containers(self, mode: Mode, value: Value, documents: dict[str, Document]) -> Iterator[Offence]:
+        """A container that takes one value from its neighbour's block."""
+        for (title, name), paths in mode.containers.items():
+            if value.path in paths and title in documents and value.path[2:]:
+                blocks = Counter(path[:-1] for path in paths)
+                for block in sorted(block for block in blocks if block[:-1] == value.path[:-2]):
+                    own = (*block, value.path[-1])
+                    if blocks[block] > blocks[value.path[:-1]] and own in self._routes.values and own not in paths:
+                        expected, seen = f"the container {name} takes {dotted(own)}", f"it takes {value.name}"
+                        yield Offence("locality", f"{title} takes another value", expected, seen, inputs=(value.name,))
+
+    def _left_on(self, mode: Mode, switch: Value, output: Output) -> Iterator[Offence]:
+        """What is made mostly of one block's values goes with that block, or is told that it is off."""
+        told = {kind for kind, _ in mode.fields.get(switch.path, ())}
+        for document in output.documents:
+            sources = [path for path, found in mode.fields.items() if any(kind == document.kind for kind, _ in found)]
+            if document.kind in WORKLOAD_KINDS:
+                sources = [path for path, titles in mode.objects.items() if document.title in titles]
+            is_told = document.kind in told or switch.path in sources
+            if not is_told and sum(path[0] == switch.path[0] for path in sources) * 2 > len(sources):
+                expected, seen = f"{switch.name}=false switches {document.title} off", "it is rendered all the same"
+                yield Offence("effect", f"{switch.name} leaves an object on", expected, seen, inputs=(document.title,))
+
     def _blocks_of_workloads(self, mode: str) -> dict[str, str]:
         """For each workload, the block that most of its values come from."""
         votes: dict[str, Counter[str]] = {}
@@ -140,9 +172,13 @@ class Arrivals:
             value = routes.values[path]
             other = not now if value.is_switch else (value.default or None) if path in mode.markers else value.marker
             for given in {repr(one): one for one in (other, *([None] if now and not value.is_switch else []))}.values():
-                if routes.render(mode.render(mode.markers | {path: given})) != mode.output:
+                if _meaning(routes.render(mode.render(mode.markers | {path: given}))) != _meaning(mode.output):
                     return False
         return True
+
+
+def _meaning(output: Output) -> object:
+    return output.error or [[entry for entry in found.scalars if entry[1] is not None] for found in output.documents]
 
 
 def _holds(arrived: Any, given: Any) -> bool:

@@ -49,6 +49,7 @@ _Loader.add_multi_constructor("!", lambda _, __, node: node.value if isinstance(
 class Document:
     content: Object
     repeated_keys: list[str]
+    template: str
 
     @property
     def kind(self) -> str:
@@ -193,4 +194,5 @@ def _document(text: str) -> Document | None:
     loader = _Loader(text)
     loader.repeated = []
     content = loader.get_single_data()
-    return Document(content, loader.repeated) if isinstance(content, dict) and content else None
+    template = "".join(re.findall(r"(?m)^# Source: .*?templates/(.*)", text)[:1])
+    return Document(content, loader.repeated, template) if isinstance(content, dict) and content else None

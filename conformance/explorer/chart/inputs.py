@@ -132,6 +132,8 @@ def _given(values: Object, above: Field = ()) -> Iterator[Value]:
             named = {}
         if named and kind in (named["type"], None):
             yield Value(path, named, "values", default)
+        elif isinstance(default, str) and re.fullmatch(r"\d+%", default):
+            yield Value(path, {"x-kubernetes-int-or-string": True}, "values", default)
         elif isinstance(default, dict) and default:
             yield from _given(default, path)
         else:
@@ -152,7 +154,8 @@ def as_values(assignment: Assignment) -> Object:
 
 
 def as_assignment(values: Object, known: Iterable[Field], above: Field = ()) -> Assignment:
-    paths, assignment = set(known), {}
+    paths = set(known)
+    assignment: Assignment = {}
     for key, given in values.items():
         path = (*above, key)
         if path in paths or not (isinstance(given, dict) and given):

@@ -17,6 +17,7 @@ from conformance.explorer.chart.routes import Mode, Routes
 from conformance.explorer.values import TOKEN, Sample
 from conformance.kube.api import Api
 from conformance.oracles.consistency import inconsistencies
+from conformance.oracles.consistency.objects import shortened
 from conformance.oracles.offences import Offence
 from conformance.targets.profile import TargetProfile
 from conformance.targets.schemas import Field
@@ -38,7 +39,7 @@ class Judge:
         found: dict[str, Offence] = {}
         for offence in self._offences(render):
             inputs = tuple(map(self._with_usual_names, offence.inputs))
-            offence = replace(offence, subject=self._with_usual_names(offence.subject), inputs=inputs)
+            offence = replace(offence, subject=shortened(self._with_usual_names(offence.subject)), inputs=inputs)
             first = found.setdefault(offence.name, offence)
             found[offence.name] = replace(first, inputs=tuple(sorted({*first.inputs, *offence.inputs})))
         return list(found.values())
@@ -110,7 +111,8 @@ class Judge:
             elif sort == "an invalid value" and (is_doubtful or any(not self._is_typed(path) for path in sources)):
                 continue
             elif sort == "no name":
-                yield from () if is_doubtful else [Offence("validity", f"{title} has no name", expected, seen)]
+                if not is_doubtful:
+                    yield Offence("validity", f"{title} of {document.template} has no name", expected, seen)
             elif not (is_guess and sort == "a wrong type"):
                 is_lenient = is_doubtful or any(samples[path].label == "number" for path in sources)
                 is_refused = sort in ("a wrong type", "an invalid value")
@@ -128,9 +130,10 @@ class Judge:
     def _refused(self, document: Document, samples: dict[Field, Sample], is_doubtful: bool) -> Iterator[Offence]:
         assert self._admission
         for is_refusal, complaint in self._admission.complaints(document):
-            unsure = (sample for sample in samples.values() if not sample.is_surely_valid)
-            is_ours = any(token in complaint for sample in unsure for token in sample.tokens)
-            if is_doubtful or (is_ours and "cannot unmarshal" not in complaint):
+            # No schema says what these values may be, so the chart is not to blame for passing one on.
+            texts = [text for sample in samples.values() for text in (*sample.tokens, f'"{sample.value}"')]
+            is_ours = "value: " in complaint and any(text in complaint for text in texts)
+            if is_doubtful or is_ours:
                 continue
             field = re.search(r'(?:unknown field "|struct field )([\w.\[\]]+)', complaint) or re.match(
                 r"[\w.\[\]]*", complaint

@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonschema import Draft4Validator
 
-from conformance.explorer.chart.helm import Document, Place
+from conformance.explorer.chart.helm import Document, Place, value_at
 from conformance.kube.api import Object
 from conformance.oracles.consistency.objects import WORKLOAD_KINDS, Workload, inconsistency, without_nulls
 from conformance.oracles.offences import Offence
@@ -101,7 +101,9 @@ def early_hooks(documents: Sequence[Document]) -> Iterator[Offence]:
             if any(subject.get("name") == account for subject in document.content.get("subjects") or [])
         ]
         titles = {f"ServiceAccount {account}"}
-        titles |= {"{kind} {name}".format_map(binding.content["roleRef"]) for binding in bindings}
+        titles |= {
+            " ".join(str(value_at(found.content, ("roleRef", key))) for key in ("kind", "name")) for found in bindings
+        }
         for needed in (*bindings, *(document for document in documents if document.title in titles)):
             its_events, its_weight = _hook(needed)
             if its_events:

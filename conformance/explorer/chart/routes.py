@@ -1,9 +1,10 @@
 """Learns where each value of a chart arrives, by rendering it with markers."""
 
+import dataclasses
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from conformance.explorer.chart.helm import Document, Output, Place, Render, Renderer, value_at
@@ -24,11 +25,12 @@ class Mode:
 
     name: str
     defaults: dict[str, object]
-    markers: Assignment = field(default_factory=dict)
-    switches: Assignment = field(default_factory=dict)  # those that were off
-    fields: dict[Field, set[Destination]] = field(default_factory=dict)
-    objects: dict[Field, set[str]] = field(default_factory=dict)  # the titles of the built-in objects
-    output: Output = field(default_factory=Output)
+    markers: Assignment = dataclasses.field(default_factory=dict)
+    switches: Assignment = dataclasses.field(default_factory=dict)  # those that were off
+    fields: dict[Field, set[Destination]] = dataclasses.field(default_factory=dict)
+    objects: dict[Field, set[str]] = dataclasses.field(default_factory=dict)  # the titles of the built-in objects
+    containers: dict[tuple[str, str], set[Field]] = dataclasses.field(default_factory=dict)  # by title and name
+    output: Output = dataclasses.field(default_factory=Output)
 
     def render(self, assignment: Assignment) -> Render:
         return {"setup": self.name} | ({"values": as_values(assignment)} if assignment else {})
@@ -106,6 +108,7 @@ class Routes:
                     break
         mode.output = self.render(mode.render(mode.markers))
         mode.fields, mode.objects = self._note(mode.output, mode.markers)
+        mode.containers = _in_containers(mode.output, mode.markers)
 
     def _reshape(self, mode: Mode, value: Value) -> None:
         """Charts take pull secrets as names or as Kubernetes' references."""
@@ -152,7 +155,7 @@ class Routes:
     def _note(self, output: Output, markers: Assignment) -> tuple[dict[Field, set[Destination]], dict[Field, set[str]]]:
         fields: dict[Field, set[Destination]] = defaultdict(set)
         objects: dict[Field, set[str]] = defaultdict(set)
-        owners = {token: path for path, marker in markers.items() for token in TOKEN.findall(json.dumps(marker))}
+        owners = _owners(markers)
         for document in output.documents:
             for token in document.tokens.keys() & owners.keys():
                 path = owners[token]
@@ -217,18 +220,32 @@ class Routes:
         for kind, known in self.leaves.items():
             specs = [document.content.get("spec") for document in rendered if document.kind == kind]
             for field, leaf in known.items():
-                is_given = (kind, field) in sourced or any(value_at(spec, field) is not None for spec in specs)
                 depth = next((depth for depth in reversed(range(len(field))) if (kind, field[:depth]) in sources), None)
-                if is_given or leaf.is_deprecated or depth is None:
+                if (kind, field) in sourced or leaf.is_deprecated or depth is None:
                     continue
                 paths = [(*block, *field[depth:]) for block, _ in sources[kind, field[:depth]].most_common()]
                 path = next((path for path in paths if path in self.values), paths[0])
                 overlaps = (other != path and other[: len(path)] == path[: len(other)] for other in self.values)
-                if not any(overlaps):
+                is_fixed = path not in self.values and any(value_at(spec, field) is not None for spec in specs)
+                if not (is_fixed or any(overlaps)):
                     yield path, (kind, field)
+
+
+def _owners(markers: Assignment) -> dict[str, Field]:
+    return {token: path for path, marker in markers.items() for token in TOKEN.findall(json.dumps(marker))}
+
+
+def _in_containers(output: Output, markers: Assignment) -> dict[tuple[str, str], set[Field]]:
+    owners, found = _owners(markers), {}
+    for document in output.documents:
+        containers = value_at(document.content, ("spec", "template", "spec", "containers"))
+        for container in containers if isinstance(containers, list) else ():
+            paths = {owners[token] for token in TOKEN.findall(repr(container)) if token in owners}
+            found[document.title, str(value_at(container, ("name",)))] = paths
+    return found
 
 
 def _is_alike(value: Value, leaf: Leaf) -> bool:
     """Otherwise the template converts it, or passes on the wrong value."""
-    is_either = leaf.schema.get("x-kubernetes-int-or-string") and not value.is_collection
+    is_either = not value.is_collection and "x-kubernetes-int-or-string" in (*leaf.schema, *value.schema)
     return bool(is_either or leaf.schema.get("type") == value.schema.get("type"))

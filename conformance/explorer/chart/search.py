@@ -133,7 +133,12 @@ class Search:
 
     def _halves(self, mode: Mode, full: Assignment) -> None:
         """For any two values, one half has the first without the second. That shows a guard on the wrong one."""
-        gates = {path: given for path, given in full.items() if self._routes.values[path].is_gate}
+        values, combined = self._routes.values, self._routes.templates.combined
+        gates = {
+            path: given
+            for path, given in full.items()
+            if values[path].is_gate and (values[path].is_switch or path in combined)
+        }
         others = [path for path in full if path not in gates and (path in mode.fields or path in mode.objects)]
         size = next(size for size in range(2, 99) if comb(size, size // 2) >= len(others))
         codes = dict(zip(others, combinations(range(size), size // 2), strict=False))

@@ -1,5 +1,6 @@
 """The objects of an installation, as the checks read them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 from conformance.invariants.invariant import stable_name
 from conformance.kube.api import Object
 from conformance.oracles.offences import Offence
+from conformance.verdicts import slug
 
 WORKLOAD_KINDS = ("DaemonSet", "Deployment", "StatefulSet", "Job", "CronJob")
 PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
@@ -89,7 +91,18 @@ class Objects:
 
 
 def inconsistency(subject: str, expected: str, seen: str, *inputs: str, breaks_pod: bool = False) -> Offence:
-    return Offence("consistency", subject, expected, seen, "required" if breaks_pod else "advisory", inputs)
+    return Offence("consistency", shortened(subject), expected, seen, "required" if breaks_pod else "advisory", inputs)
+
+
+def shortened(subject: str) -> str:
+    """An offence's name is cut at its end, where the subject says what is wrong. This cuts long names instead."""
+    words = subject.split()
+    while slug(" ".join(words)) == slug(" ".join([*words, "end"])):
+        longest = max(words, key=len)
+        if not (rest := re.sub(r"^[^-.]*[-.]?", "", longest)):
+            break
+        words[words.index(longest)] = rest
+    return " ".join(words)
 
 
 def namespace_of(found: Object) -> str:

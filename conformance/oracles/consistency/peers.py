@@ -98,6 +98,16 @@ def _downward_variables(objects: Objects) -> Iterator[Offence]:
     return _odd_ones(groups, "the others with this variable", fewest=2)
 
 
+def _empty_variables(objects: Objects) -> Iterator[Offence]:
+    groups: _Groups = {}
+    for workload, container in objects.containers():
+        for variable in container.get("env", []):
+            name = variable.get("name", "")
+            traits = {("a value", name)} if variable.get("value") or variable.get("valueFrom") else set()
+            _add(groups, (workload.name, name), f"{workload.name}/{container.get('name')}", traits)
+    return _odd_ones(groups, "the other containers of its pod", fewest=2)
+
+
 def _pull_policies(objects: Objects) -> Iterator[Offence]:
     for workload in objects.workloads:
         policies: dict[str, dict[str, str]] = defaultdict(dict)
@@ -111,4 +121,4 @@ def _pull_policies(objects: Objects) -> Iterator[Offence]:
                 yield inconsistency(f"{workload.name} mixes pull policies", "one image has one policy in a pod", seen)
 
 
-CHECKS = (_workloads, _owners, _mounts, _namesakes, _downward_variables, _pull_policies)
+CHECKS = (_workloads, _owners, _mounts, _namesakes, _downward_variables, _empty_variables, _pull_policies)

@@ -9,4 +9,12 @@ examples:
     examples:
       - [{apiVersion: v1, kind: ConfigMap, metadata: {name: mk0e0e01, namespace: "{{ .Release.Namespace }}"}}]
     reason: Each entry is a whole manifest, which no schema describes.
-meant: []
+meant:
+  - offences: [effect/sandbox-device-plugin-enabled-is-lost]
+    reason: The operator takes an absent sandboxDevicePlugin.enabled as false.
+  - offences:
+      - agreement/chart-drops-cluster-policy-operator-annotations
+      - agreement/chart-drops-cluster-policy-operator-labels
+    reason: These values are for the operator's own Deployment. The operator reads neither field of that name.
+  - offences: [agreement/chart-drops-cluster-policy-toolkit-args]
+    reason: The operator does not read this field, so the chart has no reason to offer it.
