@@ -127,7 +127,7 @@ class Renderer:
 
 
 def helm_steps(renders: Sequence[Render], target: Target | None = None) -> list[str]:
-    """Commands for a bug report, in which $CHART is the chart's folder."""
+    """Commands for a bug report, in which $CHART is the chart's folder. A target spares them its defaults."""
 
     def step(render: Render) -> str:
         setup = (SETUPS | _OWN_CHART).get(render.get("setup", ""))
@@ -135,6 +135,7 @@ def helm_steps(renders: Sequence[Render], target: Target | None = None) -> list[
         assignments = _assignments(values, target.default_values if target else {})
         words = [*_flags(render), *(f"--set-json={assignment}" for assignment in assignments)]
         release = [render["release"]] if "release" in render else []
+        release = release or ([read_mapping(target.chart / "Chart.yaml")["name"]] if target else [])
         return f'{shlex.join(["helm", "template", *release])} "$CHART" {shlex.join(words)}'
 
     return [step(render) for render in renders]

@@ -104,9 +104,14 @@ class Value:
         return next(same, Sample(given, "other", (), False))
 
 
-def chart_values(defaults: Object, templates: Templates) -> dict[Field, Value]:
-    """Those of values.yaml, and those that only the templates know."""
+def chart_values(defaults: Object, installed: Object, templates: Templates) -> dict[Field, Value]:
+    """Those of values.yaml, and those that only the templates know. `installed` has a setup's values too."""
     found = {value.path: value for value in _given(defaults)}
+    for value in _given(installed):
+        if value.path in found:
+            found[value.path].default = found[value.path].default or value.default
+        elif any(value.path[:depth] in templates.printed for depth in range(1, len(value.path) + 1)):
+            found[value.path] = replace(value, origin="templates")
     for path in sorted(templates.read):
         is_block = any(other[: len(path)] == path != other for other in (*templates.read, *found))
         if path not in found and not is_block:

@@ -45,7 +45,9 @@ class Routes:
         self.modes = {
             name: Mode(name, merged(target.default_values, values)) for name, values in self.render.setups.items()
         }
-        self.values = chart_values(target.default_values, self.templates)
+        installed = next((mode.defaults for mode in self.modes.values()), {})
+        self.values = chart_values(target.default_values, installed, self.templates)
+        self.needed_blocks: list[str] = profile.chart.get("needed_blocks", {}).get("values", [])
         self.untried: dict[Field, str] = {}
         self.arriving: dict[Field, set[Destination]] = defaultdict(set)  # each value that arrives, in whichever mode
         self.renaming: set[Field] = set()  # which give the objects other names

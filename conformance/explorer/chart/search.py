@@ -128,7 +128,8 @@ class Search:
                     groups[choices := choices + 1][path] = sample.value
         blocks = {path[:depth] for path in self._routes.values for depth in range(1, len(path))}
         for block in sorted(blocks - self._routes.values.keys()):
-            groups["blocks", len(block)][block] = None
+            if ".".join(block) not in self._routes.needed_blocks:
+                groups["blocks", len(block)][block] = None
         return iter(groups.values())
 
     def _halves(self, mode: Mode, full: Assignment) -> None:

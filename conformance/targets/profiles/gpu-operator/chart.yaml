@@ -4,6 +4,9 @@ shipped_roles:
 crd_copies:
   files: ["config/crd/bases/*.yaml", "bundle/manifests/*.yaml"]
   reason: The first are generated from the API's types, and the second are what OLM installs.
+needed_blocks:
+  values: [clusterPolicy, gpuCluster, driver, driver.nvidiaDriverCRD, daemonsets]
+  reason: They say which resources to make and what all operands share, so no installation sets them to null.
 examples:
   - values: [extraObjects]
     examples:
