@@ -122,7 +122,7 @@ class Arrivals:
             return
         for title in reached:
             own = (homes[title], *value.path[1:])
-            if own != value.path and own in self._routes.values and title not in mode.objects.get(own, ()):
+            if own[1:] and own != value.path and own in self._routes.values and title not in mode.objects.get(own, ()):
                 expected, seen = f"{title} takes {dotted(own)}", f"it takes {value.name}"
                 yield Offence("locality", f"{title} takes another value", expected, seen, inputs=(value.name,))
         if _OF_EVERY_POD.fullmatch(value.path[-1]) and not value.path[2:]:

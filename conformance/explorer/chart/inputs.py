@@ -107,6 +107,9 @@ class Value:
 def chart_values(defaults: Object, installed: Object, templates: Templates) -> dict[Field, Value]:
     """Those of values.yaml, and those that only the templates know. `installed` has a setup's values too."""
     found = {value.path: value for value in _given(defaults)}
+    for path in [path for path, value in found.items() if value.default == {} and value_at(installed, path)]:
+        if not _named_schema(path):  # it is a block, not a map
+            del found[path]
     for value in _given(installed):
         if value.path in found:
             found[value.path].default = found[value.path].default or value.default

@@ -87,7 +87,8 @@ class Judge:
         inputs = tuple(map(dotted, blamed))
         if removed := [path for path in blamed if path in doubtful]:
             sort = "value" if removed[0] in self.routes.values else "block"
-            yield Offence("validity", f"chart crashes without a {sort}", expected, seen, inputs=inputs)
+            if "YAML parse error" not in seen:  # which is all that a chart can make of, say, an image without a tag
+                yield Offence("validity", f"chart crashes without a {sort}", expected, seen, inputs=inputs)
         elif "nil pointer" in seen or not values or any(value and value.is_known for value in values):
             place = re.findall(r"templates/([\w./-]+?)\.\w+\b", output.error)
             read = re.findall(r"<[^>]*?\.Values\.([\w.]+)", output.error)
@@ -106,8 +107,8 @@ class Judge:
             sources = [path for path in samples if (document.kind, field) in mode.fields.get(path, ())]
             is_guess = any(not self.routes.values[path].is_known for path in sources)
             if sort == "a wrong type" and (path := numeric.get(problem.partition(" ")[0])):
-                expected_text = "a name that consists of digits stays a text"
-                yield Offence("validity", "chart does not quote names", expected_text, seen, inputs=(dotted(path),))
+                wanted, inputs = "a name that consists of digits stays a text", (f"{dotted(path)} in {document.kind}",)
+                yield Offence("validity", "chart does not quote names", wanted, seen, inputs=inputs)
             elif sort == "an invalid value" and (is_doubtful or any(not self._is_typed(path) for path in sources)):
                 continue
             elif sort == "no name":
