@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import ssl
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,12 @@ class KubeError(Exception):
 class Kube:
     """One connection, so for one thread at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: float | None = 30) -> None:
         self._connection = http.client.HTTPSConnection(
             os.environ["KUBERNETES_SERVICE_HOST"],
             int(os.environ["KUBERNETES_SERVICE_PORT"]),
             context=ssl.create_default_context(cafile=_ACCOUNT / "ca.crt"),
-            timeout=30,
+            timeout=timeout,
         )
 
     def get(self, path: str) -> Object:
@@ -42,8 +43,22 @@ class Kube:
     def merge(self, path: str, change: Object) -> Object:
         return self.request("PATCH", path, change, "application/merge-patch+json")
 
+    def watch(self, path: str) -> Iterator[None]:
+        """Yield once it has begun, and at each event."""
+        try:
+            self._connection.request("GET", f"{path}?watch=true", headers=_identity())
+            if (response := self._connection.getresponse()).status >= 400:
+                raise KubeError(response.status, response.reason)
+            yield
+            for _ in response:
+                yield
+        except (OSError, http.client.HTTPException) as error:
+            raise KubeError(0, f"watch {path}: {error}") from error
+        finally:
+            self._connection.close()
+
     def request(self, method: str, path: str, body: Object | None = None, media: str = "application/json") -> Object:
-        headers = {"Authorization": "Bearer " + (_ACCOUNT / "token").read_text(), "Content-Type": media}
+        headers = _identity() | {"Content-Type": media}
         try:
             self._connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = self._connection.getresponse()
@@ -55,3 +70,7 @@ class Kube:
         if response.status >= 400:
             raise KubeError(response.status, answer.get("message", response.reason))
         return answer
+
+
+def _identity() -> dict[str, str]:
+    return {"Authorization": "Bearer " + (_ACCOUNT / "token").read_text()}

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from mocks.operands.kube import Kube, KubeError, Object
 from mocks.operands.web import serve_pages
+from mocks.operator.changes import Changes
 from mocks.operator.settings import DEFECTS, NAMESPACE
 
 _LABEL = "resource.nvidia.com/computeDomain"
@@ -70,11 +71,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("crashes-on-sigterm" in DEFECTS))
     path = "/metrics" if "fixed-metrics-path" in DEFECTS else os.environ.get("METRICS_PATH", "/metrics")
     serve_pages(os.environ.get("HTTP_ENDPOINT", ":8080"), {path: lambda: "up 1\n"})
-    kube = Kube()
+    kube, changes = Kube(), Changes([_DOMAINS.format("")])
     due: dict[tuple[str, bool], tuple[float, int]] = {}  # when, and after how many failures
     while True:
+        is_done = False
         with suppress(KubeError):
-            for domain in kube.get(_DOMAINS.format(""))["items"]:
+            domains = kube.get(_DOMAINS.format(""))["items"]
+            is_done = True
+            for domain in domains:
                 task = domain["metadata"]["uid"], "deletionTimestamp" in domain["metadata"]
                 when, failures = due.get(task, (0, 0))
                 if when <= time.monotonic():
@@ -84,7 +88,8 @@ def main() -> None:
                     except KubeError as error:
                         print(f"will retry: {error}")
                         due[task] = time.monotonic() + back_off(failures), failures + 1
-        time.sleep(_TICK_SECONDS)
+                is_done &= due[task][0] == float("inf")
+        changes.wait(None if is_done else _TICK_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,19 @@
 """The driver's DaemonSet, for a ClusterPolicy or an NVIDIADriver."""
 
 from mocks.operands.kube import Kube, Object
-from mocks.operator.pods import MARKERS, container, daemon_set, image
+from mocks.operator.pods import (
+    GPU_NODE_LABEL,
+    MARKERS,
+    container,
+    daemon_set,
+    image,
+    is_on,
+    pull_secrets,
+    with_pod_settings,
+)
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
 
+POLICIES, DRIVERS = "/apis/nvidia.com/v1/clusterpolicies", "/apis/nvidia.com/v1alpha1/nvidiadrivers"
 _STARTED = f"test -f /sys/module/nvidia/refcnt && nvidia-smi && touch {MARKERS}/.driver-ctr-ready"
 
 
@@ -19,20 +29,46 @@ def driver_daemon_set(name: str, spec: Object) -> Object:
         reference,
         ["nvidia-driver", "init"],
         env,
+        spec,
         envFrom=[{"secretRef": {"name": spec["secretEnv"]}}] if spec.get("secretEnv") else [],
         startupProbe={"exec": {"command": ["sh", "-c", _STARTED]}, "periodSeconds": 5, "failureThreshold": 240},
     )
-    manager = container("k8s-driver-manager", image(spec["manager"]), ["driver-manager", "uninstall_driver"], env)
-    manifest = daemon_set(name, [driver], [manager])
+    block = spec.get("manager", {})
+    manager = container("k8s-driver-manager", image(block), ["driver-manager", "uninstall_driver"], env, block)
+    nodes = spec.get("nodeSelector", {}) | {GPU_NODE_LABEL: "true"}
+    manifest = daemon_set(name, [driver], [manager], nodeSelector=nodes, **pull_secrets(spec, block))
     manifest["spec"]["template"]["metadata"]["labels"]["app.kubernetes.io/component"] = "nvidia-driver"
     return manifest
 
 
+def has_own_driver(policy: Object) -> bool:
+    return is_on(policy.get("spec", {}), "driver") and not policy["spec"]["driver"].get("useNvidiaDriverCRD")
+
+
 def render_nvidia_driver(kube: Kube, resource: Object) -> list[Object]:
-    secret, status = resource["spec"].get("secretEnv"), resource.get("status", {})
+    spec = resource.get("spec", {})
+    secret, status = spec.get("secretEnv"), resource.get("status", {})
     trusted = (
         "secret-checked-once" in DEFECTS and status.get("generationRolledOut") == resource["metadata"]["generation"]
     )
     if secret and not trusted and not kube.find(f"/api/v1/namespaces/{NAMESPACE}/secrets/{secret}"):
         raise MissingSecret(f'Secret "{secret}" not found')
-    return [driver_daemon_set(f"nvidia-driver-{resource['metadata']['name']}", resource["spec"])]
+    _refuse_rivals(kube, resource)
+    return with_pod_settings(spec, [driver_daemon_set(f"nvidia-driver-{resource['metadata']['name']}", spec)])
+
+
+def _refuse_rivals(kube: Kube, resource: Object) -> None:
+    """A node belongs to the ClusterPolicy's driver, or else to the oldest NVIDIADriver that selects it."""
+
+    def age(driver: Object) -> tuple[str, str]:
+        return driver["metadata"]["creationTimestamp"], driver["metadata"]["name"]
+
+    def selects(driver: Object, node: Object) -> bool:
+        return bool(driver.get("spec", {}).get("nodeSelector", {}).items() <= node["metadata"]["labels"].items())
+
+    if any(map(has_own_driver, kube.get(POLICIES)["items"])):
+        raise Refusal("the ClusterPolicy has a driver of its own; set its driver.useNvidiaDriverCRD")
+    for older in (driver for driver in kube.get(DRIVERS)["items"] if age(driver) < age(resource)):
+        nodes = kube.get(f"/api/v1/nodes?labelSelector={GPU_NODE_LABEL}")["items"]
+        if any(selects(older, node) and selects(resource, node) for node in nodes):
+            raise Refusal(f"its nodeSelector conflicts with that of {older['metadata']['name']}")

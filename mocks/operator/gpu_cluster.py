@@ -6,7 +6,17 @@ from itertools import combinations
 
 from mocks.operands.kube import Kube, Object
 from mocks.operator.dcgm import monitoring
-from mocks.operator.pods import SHARED_LABELS, container, daemon_set, image, validation
+from mocks.operator.pods import (
+    SHARED_LABELS,
+    container,
+    daemon_set,
+    image,
+    is_on,
+    pull_secrets,
+    validation,
+    variables_of,
+    with_pod_settings,
+)
 from mocks.operator.settings import DEFECTS, NAMESPACE, OWN_IMAGE, Refusal
 
 
@@ -24,7 +34,7 @@ class _Plugin:
     def environment(self, spec: Object, with_overrides: bool = True) -> dict[str, str]:
         health = self.settings(spec).get("healthcheck", {})
         port = health.get("port", self.health_port) if health.get("enabled", True) else -1
-        overrides = {each["name"]: each["value"] for each in self.settings(spec).get("env", []) if with_overrides}
+        overrides = variables_of(spec) | variables_of(self.settings(spec)) if with_overrides else {}
         return {"HEALTHCHECK_PORT": str(port), "HTTP_ENDPOINT": f":{self.metrics_port}", **overrides}
 
 
@@ -34,9 +44,17 @@ _PATHS = {"DRIVER_ROOT_CTR_PATH": "/run/nvidia/driver"}
 
 
 def render_gpu_cluster(kube: Kube, resource: Object) -> list[Object]:
-    spec = resource["spec"]["draDriver"]
-    plugins = [_GPUS, _DOMAINS] if spec["computeDomains"]["enabled"] else [_GPUS]
+    spec = resource.get("spec", {})
+    manifests = _dra_driver(spec["draDriver"]) if is_on(spec, "draDriver") else []
+    manifests += monitoring(spec, "-dra", [validation("driver")], probes_gpus="dra-tcp-liveness" not in DEFECTS)
+    return with_pod_settings(spec.get("daemonsets", {}), manifests)
+
+
+def _dra_driver(spec: Object) -> list[Object]:
+    has_domains = spec.get("computeDomains", {}).get("enabled", True)
+    plugins = [_GPUS, _DOMAINS] if has_domains else [_GPUS]
     _refuse_collisions(spec, plugins)
+    containers = [_container(spec, plugin) for plugin in plugins]
     selector = {"cel": {"expression": "device.driver == 'gpu.nvidia.com'"}}
     return [
         {
@@ -45,22 +63,21 @@ def render_gpu_cluster(kube: Kube, resource: Object) -> list[Object]:
             "metadata": {"name": "gpu.nvidia.com"},
             "spec": {"selectors": [selector]},
         },
-        daemon_set(
-            "nvidia-dra-driver-kubelet-plugin", [_container(spec, each) for each in plugins], [validation("driver")]
-        ),
-        _controller(spec),
-        *monitoring(resource["spec"], "-dra", [validation("driver")], probes_gpus="dra-tcp-liveness" not in DEFECTS),
+        daemon_set("nvidia-dra-driver-kubelet-plugin", containers, [validation("driver")], **pull_secrets(spec)),
+        *([_controller(spec)] if has_domains else []),
     ]
 
 
 def _controller(spec: Object) -> Object:
     name, labels = "nvidia-dra-driver-controller", {"app": "nvidia-dra-driver-controller", **SHARED_LABELS}
     own = {"OPERATOR_NAMESPACE": NAMESPACE, "IMAGE_NAME": image(spec), "DEFECTS": ",".join(sorted(DEFECTS))}
-    env = [{"name": key, "value": value} for key, value in own.items()]
-    env += spec["computeDomains"].get("controller", {}).get("env", [])
+    given = variables_of(spec) | variables_of(spec.get("computeDomains", {}).get("controller", {}))
+    env = [{"name": key, "value": value} for key, value in (given | own).items()]
     command = [sys.executable, "-u", "-m", "mocks.operator.compute_domains"]
     box = {"name": "compute-domain", "image": OWN_IMAGE, "command": command, "env": env}
-    pod = {"metadata": {"labels": labels}, "spec": {"serviceAccountName": "domains", "containers": [box]}}
+    box |= {key: spec[key] for key in ("imagePullPolicy", "resources") if spec.get(key)}
+    pod_spec = {"serviceAccountName": "domains", "containers": [box], **pull_secrets(spec)}
+    pod = {"metadata": {"labels": labels}, "spec": pod_spec}
     selector = {"matchLabels": SHARED_LABELS if "shared-selector" in DEFECTS else labels}
     deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}}
     return deployment | {"spec": {"selector": selector, "template": pod}}
@@ -70,6 +87,8 @@ def _refuse_collisions(spec: Object, plugins: list[_Plugin]) -> None:
     listeners = []
     for plugin in plugins:
         env = plugin.environment(spec, with_overrides="no-env-port-check" not in DEFECTS)
+        if not env["HEALTHCHECK_PORT"].removeprefix("-").isdecimal():
+            raise Refusal(f"HEALTHCHECK_PORT in the env of {plugin.name} is no port")
         listeners += [(plugin.name, "health", env["HEALTHCHECK_PORT"])]
         listeners += [(plugin.name, "metrics", env["HTTP_ENDPOINT"].rpartition(":")[2])]
     for (one, one_use, port), (other, other_use, other_port) in combinations(listeners, 2):
@@ -84,4 +103,4 @@ def _container(spec: Object, plugin: _Plugin) -> Object:
         port = plugin.health_port if "fixed-probe-ports" in DEFECTS else int(env["HEALTHCHECK_PORT"])
         health = {"grpc": {"port": port, "service": "liveness"}, "timeoutSeconds": 10}
         probes = {"startupProbe": health | {"periodSeconds": 1, "failureThreshold": 600}, "livenessProbe": health}
-    return container(plugin.name, image(spec), [plugin.program], _PATHS | env, **probes)
+    return container(plugin.name, image(spec), [plugin.program], env | _PATHS, spec, **probes)

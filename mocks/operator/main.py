@@ -1,20 +1,21 @@
-"""The reconcile loop. It polls, but like a real controller acts only when an input changed or it asked to retry."""
+"""The reconcile loop. Like a real controller it acts only when an input changed or it asked to retry."""
 
-import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from mocks.operands.kube import Kube, KubeError, Object
 from mocks.operands.lifetime import exit_on_sigterm
+from mocks.operator.changes import Changes
 from mocks.operator.cluster_policy import render_cluster_policy
-from mocks.operator.driver import MissingSecret, render_nvidia_driver
+from mocks.operator.driver import DRIVERS, POLICIES, MissingSecret, render_nvidia_driver
 from mocks.operator.gpu_cluster import render_gpu_cluster
 from mocks.operator.pods import GPU_NODE_LABEL
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
 
 Render = Callable[[Kube, Object], list[Object]]
 _RENDERERS: dict[str, Render] = {
-    "/apis/nvidia.com/v1/clusterpolicies": render_cluster_policy,
-    "/apis/nvidia.com/v1alpha1/nvidiadrivers": render_nvidia_driver,
+    POLICIES: render_cluster_policy,
+    DRIVERS: render_nvidia_driver,
     "/apis/nvidia.com/v1alpha1/gpuclusters": render_gpu_cluster,
 }
 _COLLECTIONS = {
@@ -23,19 +24,22 @@ _COLLECTIONS = {
     "Service": f"/api/v1/namespaces/{NAMESPACE}/services",
     "DeviceClass": "/apis/resource.k8s.io/v1/deviceclasses",
 }
+_NODES, _RETRY_SECONDS, _INVALID = "/api/v1/nodes", 0.5, 422
 
 
-def reconcile(kube: Kube, path: str, resource: Object, render: Render) -> bool:
-    """Return whether to try again even if nothing changes. A new DaemonSet may be gone again by the next poll."""
+def reconcile(kube: Kube, path: str, resource: Object, render: Render, owned: dict[str, Object]) -> bool:
+    """Return whether to try again even if nothing changes. A new DaemonSet may be gone again by the next look."""
     try:
-        manifests = render(kube, resource)
+        manifests = {_path_of(manifest): manifest for manifest in render(kube, resource)}
+        applied = [_apply(kube, manifest, resource) for manifest in manifests.values()]
     except Refusal as refusal:
         for_secret = isinstance(refusal, MissingSecret)
         stale = for_secret and "stale-secret-status" in DEFECTS
         state = resource.get("status", {}).get("state", "notReady") if stale else "notReady"
         kube.merge(f"{path}/status", {"status": _status(state, "ReconcileFailed", str(refusal))})
         return for_secret and "no-secret-retry" not in DEFECTS
-    applied = [_apply(kube, manifest, resource) for manifest in manifests]
+    for unwanted in sorted(owned.keys() - manifests.keys()):
+        kube.request("DELETE", unwanted)
     waiting = [each["metadata"]["name"] for each in applied if each["kind"] == "DaemonSet" and not _rolled_out(each)]
     status = (
         _status("notReady", "OperandNotReady", f"waiting for {', '.join(waiting)}") if waiting else _status("ready")
@@ -49,8 +53,17 @@ def _apply(kube: Kube, manifest: Object, owner: Object) -> Object:
         key: owner["metadata"][key] for key in ("name", "uid")
     }
     manifest["metadata"]["ownerReferences"] = [identity | {"controller": True}]
-    path = f"{_COLLECTIONS[manifest['kind']]}/{manifest['metadata']['name']}?fieldManager=reference&force=true"
-    return kube.request("PATCH", path, manifest, "application/apply-patch+yaml")
+    path = f"{_path_of(manifest)}?fieldManager=reference&force=true"
+    try:
+        return kube.request("PATCH", path, manifest, "application/apply-patch+yaml")
+    except KubeError as error:
+        if error.status == _INVALID and " is invalid: " in str(error):
+            raise Refusal(str(error)) from error
+        raise
+
+
+def _path_of(manifest: Object) -> str:
+    return f"{_COLLECTIONS[manifest['kind']]}/{manifest['metadata']['name']}"
 
 
 def _rolled_out(daemon_set: Object) -> bool:
@@ -66,37 +79,47 @@ def _status(state: str, error_reason: str = "", message: str = "") -> Object:
 
 
 def label_gpu_nodes(kube: Kube) -> list[Object]:
-    nodes: list[Object] = kube.get("/api/v1/nodes?labelSelector=feature.node.kubernetes.io/pci-10de.present")["items"]
+    nodes: list[Object] = kube.get(f"{_NODES}?labelSelector=feature.node.kubernetes.io/pci-10de.present")["items"]
     for node in nodes:
         if GPU_NODE_LABEL not in node["metadata"]["labels"] and "vacuous-ready" not in DEFECTS:
-            kube.merge(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": {"labels": {GPU_NODE_LABEL: "true"}}})
+            kube.merge(f"{_NODES}/{node['metadata']['name']}", {"metadata": {"labels": {GPU_NODE_LABEL: "true"}}})
     return nodes
 
 
-def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> None:
-    labels = [node["metadata"]["labels"] for node in label_gpu_nodes(kube)]
-    daemon_sets = [each["metadata"] for each in kube.get(_COLLECTIONS["DaemonSet"])["items"]]
-    daemon_sets = [each for each in daemon_sets if "ownerReferences" in each]
+def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> bool:
+    """Return whether to try again."""
+    labels, again = [node["metadata"]["labels"] for node in label_gpu_nodes(kube)], False
+    by_owner: defaultdict[str, dict[str, Object]] = defaultdict(dict)
+    for collection in _COLLECTIONS.values():
+        for metadata in (found["metadata"] for found in (kube.find(collection) or {}).get("items", [])):
+            for owner in metadata.get("ownerReferences", []):
+                by_owner[owner["uid"]][f"{collection}/{metadata['name']}"] = metadata
+    resources = {collection: kube.get(collection)["items"] for collection in _RENDERERS}
+    specs = [resource.get("spec") for listed in resources.values() for resource in listed]  # drivers can be rivals
     for collection, render in _RENDERERS.items():
-        for resource in kube.get(collection)["items"]:
+        for resource in resources[collection]:
             name, uid, generation = (resource["metadata"][key] for key in ("name", "uid", "generation"))
-            owned = [each["resourceVersion"] for each in daemon_sets if each["ownerReferences"][0]["uid"] == uid]
-            inputs = (generation, labels, owned)
-            if reconciled.get(uid) != inputs:
-                retry = reconcile(kube, f"{collection}/{name}", resource, render)
-                reconciled[uid] = None if retry else inputs
+            inputs = (generation, specs, labels, [metadata["resourceVersion"] for metadata in by_owner[uid].values()])
+            if reconciled.get(uid) != inputs and "deletionTimestamp" not in resource["metadata"]:
+                reconciled[uid] = None
+                if reconcile(kube, f"{collection}/{name}", resource, render, by_owner[uid]):
+                    again = True
+                else:
+                    reconciled[uid] = inputs
+    return again
 
 
 def main() -> None:
     exit_on_sigterm()
-    kube = Kube()
+    kube, changes = Kube(), Changes([_NODES, *_COLLECTIONS.values(), *_RENDERERS])
     reconciled: dict[str, object] = {}
     while True:
         try:
-            reconcile_changed(kube, reconciled)
+            again = reconcile_changed(kube, reconciled)
         except KubeError as error:
             print(f"will retry: {error}")
-        time.sleep(0.5)
+            again = True
+        changes.wait(_RETRY_SECONDS if again else None)
 
 
 if __name__ == "__main__":

@@ -66,9 +66,10 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
 @pytest.mark.slow
 @pytest.mark.alone
 def test_everything_passes_without_a_defect(tmp_path):
-    selection = ["*", *map(str, (ROOT / "experiments").iterdir())]
+    general = select([], "resilience,upgrade")
+    selection = [*(case.id for case in select([]) if case not in general), *map(str, (ROOT / "experiments").iterdir())]
     done = run(tmp_path, *selection, "-n", 2)
-    beyond_it = [*select(["chart-upgrade"]), *select([], "resilience,upgrade,deployment")]
+    beyond_it = [*select(["chart-upgrade"]), *select([], "deployment")]
     left_out = {case.id: "not-applicable" for case in beyond_it}
     left_out |= dict.fromkeys(["dra-late-gpus", "dra-gpu-xid"], "skipped")  # they need NVIDIA's own plugin
     assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)} | left_out, done.stdout

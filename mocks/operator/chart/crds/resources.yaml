@@ -12,7 +12,60 @@ spec:
       storage: true
       subresources: {status: {}}
       schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            spec:
+              type: object
+              properties:
+                daemonsets:
+                  type: object
+                  properties:
+                    labels: &texts {type: object, additionalProperties: {type: string}}
+                    annotations: *texts
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key: {type: string}
+                          operator: {type: string}
+                          value: {type: string}
+                          effect: {type: string}
+                          tolerationSeconds: {type: integer, format: int64}
+                driver:
+                  type: object
+                  properties:
+                    manager:
+                      type: object
+                      properties: &container
+                        repository: {type: string}
+                        image: {type: string}
+                        version: {type: string}
+                        imagePullPolicy: {type: string, enum: [Always, IfNotPresent, Never]}
+                        imagePullSecrets: {type: array, items: {type: string}}
+                        env:
+                          type: array
+                          items: {type: object, required: [name], properties: {name: {type: string}, value: {type: string}}}
+                        resources:
+                          type: object
+                          properties:
+                            limits: &quantities
+                              type: object
+                              additionalProperties: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
+                            requests: *quantities
+                    <<: *container
+                    enabled: {type: boolean}
+                    useNvidiaDriverCRD: {type: boolean}
+                    secretEnv: {type: string}
+                toolkit: &operand
+                  type: object
+                  properties: {<<: *container, enabled: {type: boolean}}
+                devicePlugin: *operand
+                gfd: *operand
+                dcgm: *operand
+                dcgmExporter: *operand
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -27,7 +80,46 @@ spec:
       storage: true
       subresources: {status: {}}
       schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            spec:
+              type: object
+              properties:
+                manager:
+                  type: object
+                  properties: &container
+                    repository: {type: string}
+                    image: {type: string}
+                    version: {type: string}
+                    imagePullPolicy: {type: string, enum: [Always, IfNotPresent, Never]}
+                    imagePullSecrets: {type: array, items: {type: string}}
+                    env:
+                      type: array
+                      items: {type: object, required: [name], properties: {name: {type: string}, value: {type: string}}}
+                    resources:
+                      type: object
+                      properties:
+                        limits: &quantities
+                          type: object
+                          additionalProperties: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
+                        requests: *quantities
+                <<: *container
+                labels: &texts {type: object, additionalProperties: {type: string}}
+                annotations: *texts
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key: {type: string}
+                      operator: {type: string}
+                      value: {type: string}
+                      effect: {type: string}
+                      tolerationSeconds: {type: integer, format: int64}
+                nodeSelector: *texts
+                secretEnv: {type: string}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -42,7 +134,68 @@ spec:
       storage: true
       subresources: {status: {}}
       schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            spec:
+              type: object
+              properties:
+                daemonsets:
+                  type: object
+                  properties:
+                    labels: &texts {type: object, additionalProperties: {type: string}}
+                    annotations: *texts
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key: {type: string}
+                          operator: {type: string}
+                          value: {type: string}
+                          effect: {type: string}
+                          tolerationSeconds: {type: integer, format: int64}
+                dcgm: &operand
+                  type: object
+                  properties: &fields
+                    enabled: {type: boolean}
+                    repository: {type: string}
+                    image: {type: string}
+                    version: {type: string}
+                    imagePullPolicy: {type: string, enum: [Always, IfNotPresent, Never]}
+                    imagePullSecrets: {type: array, items: {type: string}}
+                    env: &env
+                      type: array
+                      items: {type: object, required: [name], properties: {name: {type: string}, value: {type: string}}}
+                    resources:
+                      type: object
+                      properties:
+                        limits: &quantities
+                          type: object
+                          additionalProperties: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
+                        requests: *quantities
+                dcgmExporter: *operand
+                draDriver:
+                  type: object
+                  properties:
+                    <<: *fields
+                    gpus:
+                      type: object
+                      properties:
+                        kubeletPlugin: &plugin
+                          type: object
+                          properties:
+                            env: *env
+                            healthcheck:
+                              type: object
+                              properties: {enabled: {type: boolean}, port: {type: integer, minimum: 1, maximum: 65535}}
+                    computeDomains:
+                      type: object
+                      properties:
+                        enabled: {type: boolean}
+                        kubeletPlugin: *plugin
+                        controller: {type: object, properties: {env: *env}}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

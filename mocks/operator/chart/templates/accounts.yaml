@@ -2,11 +2,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reference-gpu-operator}
 rules:
-  - {apiGroups: [nvidia.com], resources: ["*"], verbs: [list, patch]}
-  - {apiGroups: [""], resources: [nodes, services], verbs: [list, create, patch]}
+  - {apiGroups: [nvidia.com], resources: ["*"], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, create, patch]}
-  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [create, patch]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,7 +22,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reference-domains}
 rules:
-  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list, patch]}
+  - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [list, watch, patch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get, create, deletecollection]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get, create, deletecollection]}
 {{- range list "gpu-operator" "operands" "domains" }}

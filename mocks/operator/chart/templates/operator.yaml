@@ -14,6 +14,7 @@ spec:
       labels: {app: gpu-operator}
     spec:
       serviceAccountName: gpu-operator
+      tolerations: {{ toJson .Values.operator.tolerations }}
       containers:
         - name: gpu-operator
           image: {{ with .Values.operator }}{{ .repository }}/{{ .image }}:{{ .version }}{{ end }}
@@ -22,8 +23,6 @@ spec:
               value: {{ .Release.Namespace }}
             - name: OWN_IMAGE
               value: {{ with .Values.operator }}{{ .repository }}/{{ .image }}:{{ .version }}{{ end }}
-            - name: CUSTOM_LABELS
-              value: {{ toJson .Values.daemonsets.labels | quote }}
             - name: VALIDATOR_IMAGE
               value: {{ with .Values.validator }}{{ .repository }}/{{ .image }}:{{ .version }}{{ end }}
             - name: DEFECTS

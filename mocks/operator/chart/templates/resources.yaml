@@ -1,21 +1,43 @@
+{{- /* A block's fields that the CRDs know, and those named after it. A version stays text. */}}
+{{- define "block" }}
+{{- $block := first . }}
+{{- $known := dict "version" (toString (default "" $block.version)) }}
+{{- range concat (list "repository" "image" "imagePullPolicy" "imagePullSecrets" "env" "resources") (rest .) }}
+{{- if hasKey $block . }}{{ $_ := set $known . (get $block .) }}{{ end }}
+{{- end }}
+{{- toJson $known }}
+{{- end }}
+{{- $pods := pick .Values.daemonsets "labels" "annotations" "tolerations" }}
+{{- $driver := include "block" (list .Values.driver "secretEnv") | fromJson }}
+{{- $_ := set $driver "manager" (include "block" (list .Values.driver.manager) | fromJson) }}
 {{- if .Values.clusterPolicy.deployCR }}
 ---
 apiVersion: nvidia.com/v1
 kind: ClusterPolicy
 metadata: {name: cluster-policy}
-spec: {{ pick .Values "driver" "toolkit" "devicePlugin" "gfd" "dcgm" "dcgmExporter" | toJson }}
+spec:
+  daemonsets: {{ toJson $pods }}
+  {{- $switches := dict "enabled" .Values.driver.enabled "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled }}
+  driver: {{ merge $switches $driver | toJson }}
+  {{- range list "toolkit" "devicePlugin" "gfd" "dcgm" "dcgmExporter" }}
+  {{ . }}: {{ include "block" (list (get $.Values .) "enabled") }}
+  {{- end }}
 {{- end }}
-{{- if .Values.driver.nvidiaDriverCRD.enabled }}
+{{- if and .Values.driver.enabled .Values.driver.nvidiaDriverCRD.enabled }}
 ---
 apiVersion: nvidia.com/v1alpha1
 kind: NVIDIADriver
 metadata: {name: default}
-spec: {{ toJson .Values.driver }}
+spec: {{ merge dict $driver $pods | toJson }}
 {{- end }}
 {{- if .Values.gpuCluster.deployCR }}
 ---
 apiVersion: nvidia.com/v1alpha1
 kind: GPUCluster
 metadata: {name: gpu-cluster}
-spec: {{ pick .Values "draDriver" "dcgm" "dcgmExporter" | toJson }}
+spec:
+  daemonsets: {{ toJson $pods }}
+  draDriver: {{ include "block" (list .Values.draDriver "enabled" "gpus" "computeDomains") }}
+  dcgm: {{ include "block" (list .Values.dcgm "enabled") }}
+  dcgmExporter: {{ include "block" (list .Values.dcgmExporter "enabled") }}
 {{- end }}
