@@ -91,7 +91,7 @@ class Arrivals:
 
     def _rightful_source(self, path: Field, kind: str, field: Field) -> str:
         """The value that is named like the field, if that is another one and does not get there."""
-        for other in (field, (*path[:-1], field[-1])):
+        for other in (field, (*path[:-1], field[-1]), (path[0], *field)):
             gets_there = (kind, field) in self._routes.arriving.get(other, ())
             if other != path and other in self._routes.values and not gets_there:
                 return dotted(other)

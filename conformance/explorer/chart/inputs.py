@@ -48,6 +48,10 @@ class Value:
         return self.schema.get("type") == "boolean"
 
     @property
+    def is_text(self) -> bool:
+        return self.schema.get("type") == "string"
+
+    @property
     def is_collection(self) -> bool:
         return self.schema.get("type") in ("array", "object")
 
@@ -76,7 +80,7 @@ class Value:
         made = [Sample(example, f"example {number}") for number, example in enumerate(self.examples)]
         if not (made or self.is_mode):
             made = samples(Leaf(self.path, self.schema))
-            made += self._for_careless_templates() if self.schema.get("type") == "string" else []
+            made += self._for_careless_templates() if self.is_text else []
         made += [Sample(choice, choice) for choice in self.choices if all(choice != one.value for one in made)]
         if self.schema.get("x-kubernetes-int-or-string"):
             made.append(Sample(0, "empty", (), False))

@@ -100,7 +100,7 @@ class Search:
 
     def _gates(self, mode: Mode, full: Assignment) -> None:
         """One at a time, since each may hide other values."""
-        is_first = mode is next(iter(self._routes.modes.values()))
+        is_first = self._is_first(mode)
         for path, value in self._routes.values.items():
             if value.is_switch and value.is_gate:
                 default = bool(value_at(mode.defaults, path))
@@ -143,8 +143,16 @@ class Search:
         others = [path for path in full if path not in gates and (path in mode.fields or path in mode.objects)]
         size = next(size for size in range(2, 99) if comb(size, size // 2) >= len(others))
         codes = dict(zip(others, combinations(range(size), size // 2), strict=False))
+        tested = [values[path] for path in full if path in self._routes.templates.tested]
+        emptied = {value.path: "" for value in tested if value.is_typed and value.default and value.is_text}
         for number in range(size):
-            self._renders(mode.render(gates | {path: full[path] for path in others if number in codes[path]}), True)
+            half = gates | {path: full[path] for path in others if number in codes[path]}
+            # A guard on a value that is left out still sees its default.
+            if not self._renders(mode.render(emptied | half), may_fail=True) or self._is_first(mode):
+                self._renders(mode.render(half), may_fail=True)
+
+    def _is_first(self, mode: Mode) -> bool:
+        return mode is next(iter(self._routes.modes.values()))
 
     def findings(self, is_meant: Callable[[str], object]) -> list[ChartFinding]:
         """Those that are meant are not worth shrinking."""

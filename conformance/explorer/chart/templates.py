@@ -18,6 +18,7 @@ class Templates:
         self.read: set[Field] = set()
         self.printed: set[Field] = set()  # read outside a condition
         self.gates: set[Field] = set()  # which decide about more than themselves
+        self.tested: set[Field] = set()  # in any condition
         self.combined: set[Field] = set()  # in a condition with something else
         self.choices: dict[Field, list[str]] = defaultdict(list)  # the texts that a value is compared with
         self.apis = sorted(set(re.findall(r'APIVersions\.Has "([^"]+)"', text)))
@@ -28,6 +29,7 @@ class Templates:
                 self.printed |= paths
                 self.gates |= paths if re.search(r"\b(and|or|not|ternary)\b", action) else set()
                 continue
+            self.tested |= paths
             self.combined |= paths if re.search(r"\b(and|or|eq|ne)\b", action) else set()
             if re.match(r"\s*with\b", action):
                 self.printed |= paths
