@@ -2,10 +2,7 @@
 defects: []
 operator: {tolerations: []}
 validator: {}
-daemonsets:
-  labels: {}
-  annotations: {}
-  tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+daemonsets: {labels: {}, annotations: {}, tolerations: []}
 clusterPolicy: {deployCR: true}
 gpuCluster: {deployCR: false}
 driver:
