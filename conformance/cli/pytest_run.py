@@ -24,7 +24,9 @@ def run_pytest(
 ) -> None:
     """`gated` says what the gate will make of a result, for the lines of progress."""
     cases, package = environment.selected or (), Path(conformance.__file__).parent
-    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {environment.settings.source.name}", flush=True)
+    settings = environment.settings
+    where = f", on {environment.provider_name} clusters" * settings.options.fast
+    print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {settings.source.name}{where}", flush=True)
     # The user's own pytest settings and plugins must not change a verdict.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):

@@ -15,7 +15,7 @@ from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import gate_of
 from conformance.config.gating import judged_today
-from conformance.config.options import EXISTING, GATE_OPTIONS, Options
+from conformance.config.options import EXISTING, GATE_OPTIONS, SIMULATED, Options
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
 from conformance.reporting.allure_page import allure_program
@@ -28,7 +28,8 @@ from conformance.reporting.terminal import summary
 from conformance.runner.environment import Environment, describe_run, pending_results
 from conformance.runner.existing_environment import adopt
 from conformance.runner.kept import Kept, require_vacancy, reserve
-from conformance.runner.own_environment import prepare
+from conformance.runner.own_environment import OwnEnvironment, prepare
+from conformance.runner.placement import Shown, run_fast
 
 
 def run(parsed: Namespace) -> int:
@@ -59,16 +60,25 @@ def run(parsed: Namespace) -> int:
             report.begin(target, conditions, *shard)
             report.expect(pending_results(cases, settings))
         folder.save_gate_options(options.given_of(GATE_OPTIONS))
+
+        def run_cases(where: Environment, shown: Shown) -> None:
+            run_pytest(
+                where,
+                min(workers, len(where.selected or ())),
+                lambda result: judged_today(gate, Run(target, {}, [shown(result)])).results[0],
+            )
+            if interrupts.seen:  # pytest has caught it
+                raise KeyboardInterrupt
+
         for number, part in enumerate(parts, start=1):
             if environment and cases and not interrupts.seen:
                 seed = f"{options.shuffle} {number}" if options.shuffle else ""
                 own = replace(environment, settings=replace(settings, out=part.path), selected=cases, shuffle=seed)
                 with interrupts.allowed():
-                    run_pytest(
-                        replace(own, keeps_failure=parsed.keep),
-                        min(workers, len(cases)),
-                        lambda result: judged_today(gate, Run(target, {}, [result])).results[0],
-                    )
+                    if isinstance(own, OwnEnvironment) and own.simulation:
+                        run_fast(own, run_cases)
+                    else:
+                        run_cases(replace(own, keeps_failure=parsed.keep), lambda result: result)
     judged = judged_today(gate, gathered(folder))
     if interrupts.seen:
         judged = replace(judged, gate=replace(judged.decision, status="interrupted"))
@@ -112,6 +122,8 @@ def _check_bundle(options: Options, folder: RunFolder) -> None:
     if options.bundle:
         if not options.profile or options.shard or options.repeat:
             raise UsageError("a bundle is about whole profiles; add --profile, and leave out --shard and --repeat")
+        if options.fast or options.provider == SIMULATED:
+            raise UsageError("a bundle is evidence from real kubelets; leave out --fast and --provider simulated")
         require_writable(Path(options.bundle), folder)
 
 
@@ -127,6 +139,8 @@ def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
         return Settings.of(layers), None
     if layers[-1].setdefault("workers", "1") != "1":  # a number in the file gives way, and one in a flag is refused
         raise UsageError("--keep and --reuse work on one cluster; leave out -n")
+    if options.fast:
+        raise UsageError("--keep and --reuse work on one cluster; leave out --fast, or use --provider simulated")
     if options.repeat not in (None, 1):
         raise UsageError("--keep and --reuse make one round; leave out --repeat")
     reserve()

@@ -133,6 +133,7 @@ class Options:
     dry_run: bool = _switch("existing", "list the changes that the faults would make, and make none")
 
     profile: str = _text("run", "NAME", "only the scenarios of a profile, or of several: core,dra")
+    fast: bool = _switch("run", "use simulated kubelets where they suffice, and confirm failures on real ones")
     workers: int = _count("run", _MAX_WORKERS, "clusters at once (default: 1)", 1)
     shard: str = _text("run", "I/N", "run only this part of the scenarios; `report` merges the parts")
     repeat: int | None = _count("run", _MAX_ROUNDS, "run everything that often, and report the flake rate")

@@ -67,7 +67,7 @@ class Settings:
         return cls(layers, options, source, GpuProfile.load(options.gpu_profile), Path(options.out).resolve(), redactor)
 
     def command_for(self, selector: str) -> str:
-        return self.command_line(["run", selector, *as_flags(self.options)])
+        return self.command_line(["run", selector, *as_flags(self.options), *["--fast"] * self.options.fast])
 
     def command_line(self, arguments: Sequence[str]) -> str:
         """Only assignments hold the user's values. Elsewhere, a value that is an ordinary word must not be masked."""
@@ -120,5 +120,7 @@ def _refuse_misplaced(options: Options) -> None:
     for name, value in options.given_of((*TARGET_OPTIONS, *CLUSTER_OPTIONS)).items():
         if value and name not in ("provider", "deadline", "real-time"):
             raise UsageError(f"--provider existing judges what is installed; leave out --{name}")
+    if options.fast:
+        raise UsageError("--provider existing judges what is installed; leave out --fast")
     if options.workers != 1:
         raise UsageError("--provider existing has one cluster; leave out -n")

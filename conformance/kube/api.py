@@ -108,6 +108,9 @@ class Api:
         answer: Object = json.loads(self._request("POST", path, body, timeout=seconds).data)
         return answer
 
+    def put(self, path: str, body: Object) -> Object:
+        return self._json("PUT", path, body)
+
     def text(self, path: str) -> str:
         timeout = self._relay_timeout if "/pods/" in path else _TIMEOUT_SECONDS
         return self._request("GET", path, timeout=timeout).data.decode(errors="replace")

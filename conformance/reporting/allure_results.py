@@ -63,6 +63,7 @@ def _document(result: Result) -> Document:
     status, labels["parentSuite"] = _LOOKS[result.standing]
     paragraphs = [result.claim, _SELF_CHECK if result.self_check else ""]
     paragraphs += [f"The evidence is attached to {result.seen_in}."] * result.is_part
+    paragraphs += [f"Judged on: {result.judged_on} cluster"] * bool(result.judged_on)
     description = "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
     description += f"<p>Repeat with: <code>{html.escape(result.command)}</code></p>"
     url = upstream_url(result.upstream)
@@ -111,7 +112,7 @@ def _evidence(case_id: str, folder: RunFolder) -> Iterator[tuple[str, str]]:
 def _steps_by_case(files: list[Path]) -> dict[str, list[Document]]:
     tests, fixtures = list(_documents(files, "-result.json")), list(_documents(files, "-container.json"))
     steps = {}
-    for test in tests:
+    for test in sorted(tests, key=lambda test: test.get("start", 0)):  # of two runs of a case, the later counts
         own = [each for each in fixtures if test.get("uuid") in each.get("children", [])]
         set_up = [step for each in own for before in each.get("befores", []) for step in before.get("steps", [])]
         for label in test.get("labels", []):

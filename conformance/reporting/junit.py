@@ -25,6 +25,9 @@ def write_junit(run: Run, file: Path) -> None:
         case = ElementTree.SubElement(
             suite, "testcase", classname=result.level, name=result.id, time=str(result.seconds)
         )
+        if result.judged_on:
+            own = ElementTree.SubElement(case, "properties")
+            ElementTree.SubElement(own, "property", name="judged_on", value=printable(result.judged_on))
         if kind:
             problem = ElementTree.SubElement(case, kind, message=printable(result.explanation), type=result.word)
             problem.text = printable(f"{result.claim}\n\n{result.explanation}\n\nRepeat with: {result.command}")

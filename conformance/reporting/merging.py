@@ -15,7 +15,7 @@ from conformance.reporting.run_folder import RunFolder
 
 VALUES_DIGEST = "values_digest"
 _OF_THE_CLUSTER = (
-    *("suite_version", "provider", "kubernetes", "node_image", "architecture", "context", "real_time", "nodes"),
+    *("suite_version", "provider", "kubernetes", "node_image", "architecture", "context", "fast", "real_time", "nodes"),
     *("gpus", "gpu_profile_digest", "gpu_backend", "nvml_mock_digest"),
 )
 

@@ -34,6 +34,7 @@ STATUSES: dict[int, Status] = {
     EXIT_INTERRUPTED: "interrupted",
 }
 INVARIANT, WAIVED = "invariant", "Waived"
+_UNCONFIRMED = "Unconfirmed: seen only on simulated kubelets."
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*(/[a-z0-9][a-z0-9-]*)*")
 
 
@@ -100,6 +101,10 @@ class Result:
         return self.excused.startswith(WAIVED)
 
     @property
+    def is_simulated(self) -> bool:
+        return self.judged_on == "simulated"
+
+    @property
     def is_invariant(self) -> bool:
         return self.id.startswith(f"{INVARIANT}/")
 
@@ -108,13 +113,16 @@ class Result:
         """The message, with what a gate or `--repeat` has to add."""
         spread = ", ".join(f"{count} {verdict}" for verdict, count in self.rounds.items())
         excuse = "Advisory, so it does not gate." if self.standing == "advisory" else self.excused
-        return "\n".join(filter(None, [excuse, f"Flaky: {spread}" if len(self.rounds) > 1 else "", self.message]))
+        flaky = f"Flaky: {spread}" if len(self.rounds) > 1 else ""
+        doubt = _UNCONFIRMED if self.is_simulated and self.verdict == "failed" else ""
+        return "\n".join(filter(None, [excuse, doubt, flaky, self.message]))
 
     @classmethod
     def parse(cls, saved: dict[str, Any]) -> "Result":
         """Raises ValueError or TypeError for what no run could have saved."""
         result = cls(**{each.name: saved[each.name] for each in fields(cls) if each.name in saved})
         texts = (result.message, result.claim, result.upstream, result.command, result.excused, *result.steps)
+        texts += (result.judged_on,)
         is_typed = all(isinstance(text, str) for text in texts) and result.seconds + result.started >= 0
         is_typed &= isinstance(result.rounds, dict) and sum(result.rounds.values()) >= 0
         is_typed &= isinstance(result.steps, list)
@@ -231,8 +239,9 @@ def merged_invariants(results: Sequence[Result]) -> list[Result]:
     return merged
 
 
-def _severity(result: Result) -> tuple[bool, bool, int]:
-    return result.verdict not in ("failed", *MISSING), result.level != "required", WORST_FIRST.index(result.verdict)
+def _severity(result: Result) -> tuple[bool, bool, int, bool]:
+    is_fine = result.verdict not in ("failed", *MISSING)
+    return is_fine, result.level != "required", WORST_FIRST.index(result.verdict), result.is_simulated
 
 
 def flakiness(results: Sequence[Result]) -> str:

@@ -69,6 +69,27 @@ class RunFolder:
     def save_further(self, case_id: str, sort: Literal["parts", "invariants"], results: Sequence[Result]) -> None:
         _write_json(self._running / f"{_file_name(case_id)}.{sort}", [asdict(result) for result in results])
 
+    def saved_for(self, case_id: str) -> tuple[Result, list[Result], list[Result]] | None:
+        """Its verdict, its parts and its invariants, once its worker has saved them all."""
+        case, parts, invariants = (self._saved(case_id, sort) for sort in ("result", "parts", "invariants"))
+        is_whole = (self._running / f"{_file_name(case_id)}.invariants").exists()
+        return (
+            (case[0], parts, invariants) if is_whole and case and parts is not None and invariants is not None else None
+        )
+
+    def set_aside(self, pending: Result) -> None:
+        """Make room for another run of that case."""
+        name = _file_name(pending.id)
+        shutil.copytree(self.evidence(pending.id), self._running / f"{name}.evidence")
+        own_files.remove(self.evidence_of(pending.id).values(), below=self._scenarios)
+        for sort in ("parts", "invariants"):
+            (self._running / f"{name}.{sort}").unlink(missing_ok=True)
+        self.save(pending)
+
+    def bring_back_evidence(self, case_id: str) -> None:
+        own_files.remove(self.evidence_of(case_id).values(), below=self._scenarios)
+        shutil.copytree(self._running / f"{_file_name(case_id)}.evidence", self.evidence(case_id), dirs_exist_ok=True)
+
     def started_at(self, case_id: str) -> float:
         saved = self._saved(case_id, "result")
         return saved[0].started if saved else 0.0

@@ -1,5 +1,6 @@
 """What the terminal shows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
@@ -11,7 +12,7 @@ def verdict_line(result: Result) -> str:
     """Only a failure that gates says FAILED."""
     level = " (advisory)" if result.level == "advisory" and result.standing != "advisory" else ""
     seconds = "" if result.is_invariant else f"  {result.seconds:.0f} s"
-    return f"{result.word.upper():<14} {result.id}{level}{seconds}"
+    return f"{result.word.upper():<14} {result.id}{level}{seconds}{'  (simulated)' * result.is_simulated}"
 
 
 def summary(run: Run, page: Path) -> Iterator[str]:
@@ -28,5 +29,11 @@ def summary(run: Run, page: Path) -> Iterator[str]:
         for part in (part for part in run.results if part.is_part and part.seen_in == result.id):
             yield indent(printable(f"{part.id}: {part.explanation}"), "    ")
     yield ""
-    yield from map(printable, filter(None, [*run.notes, flakiness(run.results)]))
+    yield from map(printable, filter(None, [*run.notes, flakiness(run.results), _places(run)]))
     yield printable(f"Report: {page}")
+
+
+def _places(run: Run) -> str:
+    places = Counter(result.judged_on for result in run.results if result.is_case and result.judged_on)
+    listed = ", ".join(f"{count} on {provider} clusters" for provider, count in places.items())
+    return f"Cases judged: {listed}" if run.environment.get("fast") and places else ""

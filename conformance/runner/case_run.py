@@ -28,6 +28,7 @@ class CaseRun:
         cut_off = "Cut off before its verdict: the run was interrupted or its worker died."
         started = self._earlier_start or round(time.time(), 3)
         self._started = replace(pending_results([case], settings)[0], message=cut_off, started=started)
+        self._started = replace(self._started, judged_on=environment.provider_name)
         self._folder.save(self._started)
         self._evidence = Evidence(self._folder.evidence(case.id), settings.redactor)
         self._testbed: Testbed | None = None
@@ -53,6 +54,10 @@ class CaseRun:
         steps = [failing_step(error, self.mask)] if error and verdict == "failed" else []
         seconds = round(time.time() - self._started.started, 1)
         result = replace(self._started, verdict=verdict, message=self.mask(message), seconds=seconds, steps=steps)
+        if verdict in ("skipped", "not-applicable") and operator is None:
+            result = replace(result, judged_on="")
+        elif verdict == "passed" and not self._environment.capabilities.issuperset(self.case.prefers):
+            result = replace(result, message="The kubelets were simulated, so this does not show that operands run.")
         if isinstance(error, Violation):  # before the verdict, which a known part alone could excuse
             parts = [result_of_part(result, name, self.mask(seen)) for name, seen in error.parts.items()]
             self._folder.save_further(result.id, "parts", parts)

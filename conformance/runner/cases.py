@@ -8,12 +8,13 @@ from typing import Any, Literal, TypeVar, get_args
 
 from conformance.clusters.capabilities import Capability
 from conformance.targets.schemas import Field
-from conformance.targets.setups import CLUSTER_POLICY, Setup
+from conformance.targets.setups import CLUSTER_POLICY, DRA_PLUGIN, VALIDATOR, Setup
 from conformance.verdicts import Level
 
 Test = TypeVar("Test", bound=Callable[..., None])
 Existing = Literal["", "reads", "disturbs"]
-_OF_ONE_CASE = ("level", "upstream", "shares", "needs", "fields")
+_OF_ONE_CASE = ("level", "upstream", "shares", "needs", "fields", "requires")
+_ON_EVERY_NODE = frozenset({DRA_PLUGIN, VALIDATOR})  # programs that no simulated kubelet runs
 _ROWS = "gpu_conformance_rows"
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
@@ -35,6 +36,8 @@ class Case:
     existing: Existing = ""
     fields: tuple[Field, ...] = ()  # that the target has to know
     plan: str = ""  # its file, if it is one
+    requires: Sequence[Capability] = ()
+    prefers: Sequence[Capability] = ()
 
     def __post_init__(self) -> None:
         if self.level not in get_args(Level):
@@ -47,7 +50,9 @@ class Case:
     @property
     def capabilities(self) -> list[Capability]:
         """Those that it needs of its cluster."""
-        return {"": [Capability.DISPOSABLE], "reads": [], "disturbs": [Capability.WRITES]}[self.existing]
+        usual = {"": [Capability.DISPOSABLE], "reads": [], "disturbs": [Capability.WRITES]}[self.existing]
+        looks_into_pods = self.experiment or not _ON_EVERY_NODE.isdisjoint([self.needs, self.judges])
+        return [*usual, *self.requires, *[Capability.REAL_KUBELETS] * bool(looks_into_pods)]
 
     @property
     def scenario_id(self) -> str:
@@ -68,6 +73,9 @@ def scenario(
     needs: str = "",
     needs_schemas: bool = False,
     existing: Existing = "",
+    requires: Sequence[Capability] = (),
+    prefers: Sequence[Capability] = (),
+    fields: Sequence[Field] = (),
 ) -> Callable[[Test], Test]:
     """Make a test a scenario. Its docstring is the claim.
 
@@ -76,7 +84,9 @@ def scenario(
     `judges_install` it starts right after the chart is installed on a new cluster, instead of once the operands work.
     It is a self-check if the DRA driver's program that it `judges` is a stand-in, and skipped if the one it `needs` is.
     With `needs_schemas` it does not apply to a target whose CRDs describe no fields. With `existing` it is
-    for `--provider existing`, which it either only reads or also disturbs.
+    for `--provider existing`, which it either only reads or also disturbs. It is skipped on a cluster that lacks what
+    it `requires`, and `--fast` chooses one that also has what it `prefers`. It does not apply to a target that lacks one
+    of the `fields`.
     """
     for name in (scenario_id, *(cases or ())):
         if not _NAME.fullmatch(name):
@@ -87,6 +97,7 @@ def scenario(
 
         usual = Case(scenario_id, claim, level, upstream, tuple(profiles), setup, shares, judges_install)
         usual = replace(usual, judges=judges, needs=needs, needs_schemas=needs_schemas, existing=existing)
+        usual = replace(usual, requires=tuple(requires), prefers=tuple(prefers), fields=tuple(fields))
         own = set(_OF_ONE_CASE) - inspect.signature(test).parameters.keys() | {"setup"}
         rows = [
             (

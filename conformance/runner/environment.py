@@ -37,6 +37,10 @@ class Environment(ABC):
     def real_time(self) -> bool: ...
 
     @property
+    def provider_name(self) -> str:
+        return self.settings.options.provider
+
+    @property
     def deadlines(self) -> Deadlines:
         return Deadlines.parse(self.settings.options.deadline, self.real_time)
 
@@ -83,6 +87,7 @@ def describe_run(settings: Settings, environment: Environment | None) -> tuple[F
     target = {"name": settings.source.name, "self_check": settings.source.is_self_check, **target}
     conditions = {"suite_version": version("gpu-conformance"), "cores": os.cpu_count(), **conditions}
     conditions |= {"rounds": settings.options.repeat} if settings.options.repeat else {}
+    conditions |= {"fast": True} if settings.options.fast else {}
     if environment is None:
         return target, conditions
     usual = asdict(Deadlines.parse([], environment.real_time))

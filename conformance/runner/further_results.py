@@ -22,6 +22,7 @@ def judge_invariants(timeline: Sequence[Entry], case: Result) -> list[Result]:
     for invariant in (rule for rule in INVARIANTS if rule.is_usual or rule.applies(history)):
         name = f"{INVARIANT}/{invariant.name}"
         usual = Result(name, "required", "passed", claim=invariant.claim, self_check=case.self_check)
+        usual = replace(usual, judged_on=case.judged_on)
         offences = invariant.offences(history)
         for offence in offences:
             level = "advisory" if "advisory" in (offence.level, case.level) else usual.level

@@ -4,12 +4,12 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.clusters.capabilities import FIRST_WITH_DRA, OF_SIMULATION, Capability, of_own_cluster, require
-from conformance.clusters.cluster import ClusterShape, Provider, minor_version
+from conformance.clusters.cluster import MAX_NODES, ClusterShape, Provider, minor_version
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
 from conformance.config.options import EXISTING, SIMULATED, Options
@@ -35,6 +35,7 @@ class OwnEnvironment(Environment):
     target: Target
     reused: Kept | None = None
     nvml_mock: str = ""
+    simulated_provider: Provider | None = None  # beside one with real kubelets
     terminal: str = ""  # the device at which the user can be asked
 
     @property
@@ -50,7 +51,21 @@ class OwnEnvironment(Environment):
             raise NotApplicable("This judges an installation as it stands; add --provider existing.")
         if reason := self.missing_features(case.setup) or self.missing_fields(case):
             raise NotApplicable(reason)
+        options = self.settings.options
+        is_asked_for = options.profile or options.scenarios or self.selected is None
+        if (case.setup.nodes or 0) > MAX_NODES and not (self.is_simulated and is_asked_for):
+            raise NotApplicable("This needs many nodes; name it or its profile, and add --provider simulated.")
         self.require_runnable(case.setup, case.needs)
+        require(case.capabilities, self.capabilities)
+
+    @property
+    def provider_name(self) -> str:
+        return self.provider.name
+
+    @property
+    def simulation(self) -> "OwnEnvironment | None":
+        """With `--fast`, the same run on simulated clusters."""
+        return self.simulated_provider and replace(self, provider=self.simulated_provider, nvml_mock="")
 
     @property
     def is_simulated(self) -> bool:
@@ -178,7 +193,10 @@ def prepare(
     settings: Settings, reused: Kept | None = None, cases: Sequence[Case] | None = None
 ) -> Iterator[OwnEnvironment]:
     """Refuse what cannot work, and fill the cache, so that workers neither race nor look hung."""
-    provider = provider_for(settings.options, reused.handle if reused else None)
+    if settings.options.fast:
+        provider, simulated = _providers_for_fast(settings.options)
+    else:
+        provider, simulated = provider_for(settings.options, reused.handle if reused else None), None
     with settings.masking_errors():
         target = settings.source.fetch(provider.architecture)
         settings.redactor.publish(target.default_values)
@@ -190,13 +208,34 @@ def prepare(
         ):
             if target.features.issuperset(setup.features) or setup is CLUSTER_POLICY:
                 check_chart(target, setup)
-    with provider.opened():
+    with provider.opened(), simulated.opened() if simulated else nullcontext():
         if not policy_api(provider.kubernetes):
             announce(f"Kubernetes {provider.kubernetes} cannot compress time, so this run uses real time")
         terminal = os.ttyname(0) if reused and sys.stdin and sys.stdin.isatty() else ""
         environment = OwnEnvironment(settings=settings, provider=provider, target=target, selected=cases)
         environment.announce_overrides(case.setup for case in cases or ())
-        yield replace(environment, reused=reused, nvml_mock=nvml_mock, terminal=terminal)
+        yield replace(environment, reused=reused, nvml_mock=nvml_mock, terminal=terminal, simulated_provider=simulated)
+
+
+def _providers_for_fast(options: Options) -> tuple[Provider, Provider | None]:
+    """The one that decides, and the simulated one if that is another."""
+    try:
+        provider = provider_for(options)
+    except UsageError as problem:
+        if options.provider != "auto" or options.node_image or options.kubernetes:
+            raise
+        announce(f"there are no real kubelets, so failures stay unconfirmed and some cases are skipped: {problem}")
+        return choose_provider(SIMULATED), None
+    try:
+        simulated = choose_provider(SIMULATED)
+        if simulated.architecture != provider.architecture or (
+            minor_version(simulated.kubernetes) != minor_version(provider.kubernetes) and options.kubernetes
+        ):
+            raise UsageError(f"it has only Kubernetes {simulated.kubernetes} on {simulated.architecture.oci}")
+    except UsageError as problem:
+        announce(f"--fast has no simulated cluster, so every case runs on real kubelets: {problem}")
+        return provider, None
+    return provider, None if provider.name == SIMULATED else simulated
 
 
 def _nvml_mock(settings: Settings, provider: Provider) -> str:

@@ -1,15 +1,18 @@
 """A worker's cluster and installation, used for the next scenario only if they are back at their baseline."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import allure
 
+from conformance.clusters.cluster import Cluster, ClusterShape
+from conformance.clusters.simulated.provider import SimulatedCluster
 from conformance.config.options import CLUSTER_OPTIONS, TARGET_OPTIONS
 from conformance.errors import Inconclusive, Violation
 from conformance.faults.undo import recover
+from conformance.images.oci import Image
 from conformance.kube.api import POD
 from conformance.programs.cache import announce
 from conformance.runner.cases import Case
@@ -101,11 +104,17 @@ class OwnTestbed:
 
     def _replace(self, setup: Setup) -> RecordedCluster:
         self._is_kept, self._to_resume = False, None
-        self.stop()
         environment = self._environment
+        shape, images = environment.shape(setup), environment.target.all_images
         with allure.step("Start a cluster"):
-            cluster = environment.provider.start(environment.shape(setup), environment.target.all_images)
+            was_reset = self._reset(shape, images)
+            cluster = was_reset or environment.provider.start(shape, images)
             try:
+                is_shared = len(environment.selected or ()) > 1 and not (
+                    environment.reused or environment.keeps_failure
+                )
+                if isinstance(cluster, SimulatedCluster) and is_shared and not was_reset:
+                    cluster.allow_resets()
                 self._recorded = RecordedCluster.watching(setup, cluster, environment.settings.redactor)
             except BaseException:
                 cluster.stop()
@@ -113,6 +122,17 @@ class OwnTestbed:
         if environment.reused:
             self.keep()
         return self._recorded
+
+    def _reset(self, shape: ClusterShape, images: Sequence[Image]) -> Cluster | None:
+        """The present cluster as good as new, or else stop it."""
+        recorded = self._recorded
+        if recorded and isinstance(recorded.cluster, SimulatedCluster):
+            recorded.recorder.stop()
+            if recorded.cluster.reset(shape, images):
+                self._recorded = None
+                return recorded.cluster
+        self.stop()
+        return None
 
     def _install(self, recorded: RecordedCluster, operator: Installation) -> None:
         awaited = operator.is_working if recorded.setup.gets_ready else operator.driver.has_status

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from conformance.clusters.cluster import Cluster
+from conformance.clusters.cluster import MAX_NODES, Cluster
 from conformance.clusters.providers import attach
+from conformance.clusters.simulated.provider import SimulatedCluster
 from conformance.errors import Inconclusive
 from conformance.kube.api import (
     DAEMON_SET,
@@ -37,6 +38,7 @@ from conformance.timeline.requests import Requests
 from conformance.timeline.timeline import Timeline
 
 _NAMESPACED = (DEPLOYMENT, DAEMON_SET, POD, EVENT)  # owners first
+_IDLE_SECONDS = 0.4
 UNSAVED = Path(os.devnull)
 
 
@@ -87,6 +89,11 @@ class RecordedCluster:
         """Close its timeline afterwards."""
         timeline = Timeline(self.recorder, timeline_file, deadlines)
         timeline.reaction_time = self.latency.reaction_time
+        timeline.looks_at_every_event = not self.cluster.is_own or self.cluster.shape.machines <= MAX_NODES
+        if isinstance(cluster := self.cluster, SimulatedCluster) and not cluster.shape.real_time:
+            timeline.is_idle = lambda: cluster.command("settle", quiet=_IDLE_SECONDS, within=2 * _IDLE_SECONDS)[
+                "at_rest"
+            ]
         return Installation(self.setup, self.cluster, timeline, target)
 
     def end_lap(self, timeline: Timeline) -> None:

@@ -5,20 +5,16 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from conformance.errors import Inconclusive
 from conformance.timeline.recorder import Recorder
-from conformance.timeline.state import Entry, State
+from conformance.timeline.state import Entry, apply_whole
 
 FORMAT = 1
 
 
 class Record:
     def __init__(self, recorder: Recorder, file: Path) -> None:
-        self.state = State(recorder.namespace)
         self._recorder = recorder
-        self.position = len(recorder.entries)
-        for entry in recorder.entries[: self.position]:
-            self._apply(entry)
+        self.position, self.state = recorder.present()
         self.state.observations.clear()
         self.saved: list[Entry] = []  # unmasked
         self._path, self._file = file, file.open("w", encoding="utf-8")
@@ -36,7 +32,7 @@ class Record:
             entry = self._recorder.entries[self.position]
             self.position += 1
             self._save(entry)
-            self._apply(entry)
+            apply_whole(self.state, entry)
             yield entry
         self._file.flush()
 
@@ -48,11 +44,6 @@ class Record:
         if self._recorder.redactor.missed_any(self._path.read_text(encoding="utf-8"), self._known_at_first):
             with self._path.open("w", encoding="utf-8") as again:  # a value was in a log before it was in a Secret
                 again.writelines(map(self._line, self.saved))
-
-    def _apply(self, entry: Entry) -> None:
-        if entry["type"] == "gap":
-            raise Inconclusive(f"the record has a gap: {entry['reason']}")
-        self.state.apply(entry)
 
     def _save(self, entry: Entry) -> None:
         self.saved.append(entry)

@@ -9,7 +9,7 @@ from conformance.clusters.cluster import NAMESPACE
 from conformance.errors import Inconclusive
 from conformance.kube.api import Api, ApiError, Kind, Object
 from conformance.redaction import Redactor
-from conformance.timeline.state import Entry, version_of
+from conformance.timeline.state import Entry, State, apply_whole, version_of
 
 _CATCH_UP_SECONDS = 20
 _RECONNECTS = 5
@@ -29,6 +29,7 @@ class Recorder:
         self._scopes = dict.fromkeys(confined, namespace)
         self.entries: list[Entry] = []
         self._api = api
+        self._replayed, self._state = 0, State(namespace)
         self._versions: dict[Kind, int] = {}
         self._grown = threading.Condition()
         self._stopped = threading.Event()
@@ -42,6 +43,13 @@ class Recorder:
         with self._grown:
             self.entries.append({"time": round(self.now(), 3), "type": entry_type, **fields})
             self._grown.notify_all()
+
+    def present(self) -> tuple[int, State]:
+        """The number of entries, and the state after them. Each entry is replayed once, however many ask."""
+        for entry in self.entries[self._replayed :]:
+            apply_whole(self._state, entry)
+            self._replayed += 1
+        return self._replayed, self._state.copy()
 
     def watch(self, kinds: Sequence[Kind]) -> None:
         for kind in (each for each in kinds if each not in self._versions):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from conformance.clusters.cluster import NAMESPACE
+from conformance.errors import Inconclusive
 from conformance.kube.api import Kind, Object
 
 Entry = dict[str, Any]
@@ -45,6 +46,13 @@ class State:
         twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
         twin.observations = dict(self.observations)
         return twin
+
+
+def apply_whole(state: State, entry: Entry) -> None:
+    """Raises Inconclusive at a gap, after which no state is known."""
+    if entry["type"] == "gap":
+        raise Inconclusive(f"the record has a gap: {entry['reason']}")
+    state.apply(entry)
 
 
 def _key(found: Object) -> tuple[str, str]:

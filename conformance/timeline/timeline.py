@@ -1,5 +1,6 @@
 """What scenarios wait with. Every wait judges each recorded event, not samples."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from conformance.timeline.recorder import Recorder
 from conformance.timeline.state import Entry, State, version_of
 
 Inputs = Callable[[State], Mapping[str, object]]
-_SAMPLE_SECONDS = 1.0
+_SAMPLE_SECONDS, _RESTS_PER_LOOK = 1.0, 4
 _NO_FAULT_OF_THE_TARGET = (0, 401, 403, 429, 504)  # as statuses of our own requests
 
 
@@ -38,6 +39,8 @@ class Timeline:
         self.deadlines = deadlines
         self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
         self.reaction_time: Callable[[State], float] = lambda _: 0.0  # what the target needs on this machine
+        self.is_idle: Callable[[], bool] = lambda: False  # whether the cluster can prove that nothing is under way
+        self.looks_at_every_event = True  # otherwise a wait looks once it has read all that has arrived
         self.obstacles = Obstacles()
         self.redactor = recorder.redactor
         self.keeps_faults = False  # after a failure
@@ -131,14 +134,19 @@ class Timeline:
     def at_rest(self, check: Check, activity: Inputs) -> Check:
         """For one wait: `check` holds, and `activity` has not changed for a while, so no status is stale."""
         last, changed_at, changed = activity(self.state), self._recorder.now(), list[str]()
+        idle_at = math.inf  # a position in the record
 
         def look(state: State) -> Finding:
-            nonlocal last, changed_at, changed
+            nonlocal last, changed_at, changed, idle_at
             if (current := activity(state)) != last:
                 changed = sorted(name for name in {*last, *current} if last.get(name) != current.get(name))
-                last, changed_at = current, self._recorder.now()
-            finding = check.look(state)
-            if finding.holds and self._recorder.now() - changed_at < self.deadlines.settle:
+                last, changed_at, idle_at = current, self._recorder.now(), math.inf
+            finding, position = check.look(state), self._record.position
+            if finding.holds and position < idle_at and self._recorder.now() - changed_at < self.deadlines.settle:
+                if idle_at == math.inf and position == len(self._recorder.entries) and self.is_idle():
+                    self._recorder.catch_up()
+                    idle_at = len(self._recorder.entries)
+                    return look(state)
                 return Finding(False, f"{', '.join(changed[:3]) or 'it'} is still changing")
             return finding
 
@@ -214,8 +222,12 @@ class Timeline:
                 next_sample = self._recorder.now() + _SAMPLE_SECONDS
             for _ in self._record.unread():
                 self._enforce_guards()
-                yield self._record.state
+                if self.looks_at_every_event:
+                    yield self._record.state
+            looked_at = self._recorder.now()
             yield self._record.state
+            if not self.looks_at_every_event:  # a look costs as much as the cluster is large, so let events gather
+                self._recorder.stops_within(_RESTS_PER_LOOK * (self._recorder.now() - looked_at))
             if is_over:
                 return
 

@@ -6,6 +6,7 @@ import time
 
 from conformance.clusters.simulated.interference import Interference
 from conformance.clusters.simulated.kubelets import Kubelets
+from conformance.clusters.simulated.plan import Machine
 from conformance.clusters.simulated.pod_worker import Surroundings
 from conformance.clusters.simulated.processes import UnpackedImage
 from conformance.kube.api import Object
@@ -64,6 +65,21 @@ class Commands:
             interference.ended.set()
         self._shared.misbehaviours.pop(key, None)
         self._notify_nodes()
+        return {}
+
+    async def shut_down(self) -> Object:
+        """Switch every node off, and end all that the other commands have begun."""
+        for key in [*self._proxy.interferences, *self._shared.misbehaviours]:
+            await self.end(key)
+        await self.pause_controllers(False)
+        await self._kubelets.shut_down()
+        return {}
+
+    async def start_anew(self, machines: list[Object], images: dict[str, Object]) -> Object:
+        self._shared.seconds, self._shared.images = Surroundings.seconds, {}
+        self._proxy.forget()
+        await self.load_images(images)
+        await self._kubelets.add([Machine(**machine) for machine in machines])
         return {}
 
     async def power(self, node: str, on: bool) -> Object:

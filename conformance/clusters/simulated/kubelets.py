@@ -8,7 +8,7 @@ from aiohttp import web
 from conformance.clusters.simulated.client import RELISTED, in_background
 from conformance.clusters.simulated.node import Node, timestamp
 from conformance.clusters.simulated.nvidia.operands import exporter_page
-from conformance.clusters.simulated.plan import NODES, REAL_PODS, SIMULATED_PODS, Plan
+from conformance.clusters.simulated.plan import NODES, REAL_PODS, SIMULATED_PODS, Machine, Plan
 from conformance.clusters.simulated.pod_worker import PodWorker, Surroundings, really_runs
 from conformance.kube.api import NODE, POD, Object
 from conformance.kube.objects import has_ended, is_terminating, name_of, node_of
@@ -18,18 +18,24 @@ _FOLLOW_SECONDS = 0.05
 
 class Kubelets:
     def __init__(self, plan: Plan, shared: Surroundings) -> None:
-        self.nodes = {
-            machine.name: Node(machine, str(NODES[number]), plan, shared.client)
-            for number, machine in enumerate(plan.machines, start=10)
-        }
+        self.nodes: dict[str, Node] = {}
         self.workers: dict[str, PodWorker] = {}  # by the pod's uid
-        self._shared, self._leaving = shared, set[str]()
+        self._plan, self._shared, self._leaving = plan, shared, set[str]()
         self._numbers = {REAL_PODS: count(2), SIMULATED_PODS: count(2)}
 
     async def start(self) -> None:
-        await asyncio.gather(*(node.power_on() for node in self.nodes.values()))
+        await self.add(self._plan.machines)
         await self._shared.client.follow(POD.path(), self._pod_changed)
         await self._shared.client.follow(NODE.path(), self._node_changed, only_metadata=True)
+
+    async def add(self, machines: list[Machine]) -> None:
+        for number, machine in enumerate(machines, start=10):
+            self.nodes[machine.name] = Node(machine, str(NODES[number]), self._plan, self._shared.client)
+        await asyncio.gather(*(node.power_on() for node in self.nodes.values()))
+
+    async def shut_down(self) -> None:
+        await asyncio.gather(*(self.power(node, on=False) for node in self.nodes.values()))
+        self.nodes = {}
 
     async def power(self, node: Node, on: bool) -> None:
         if on:

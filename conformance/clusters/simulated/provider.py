@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tarfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from conformance.clusters.capabilities import OF_SIMULATION, Capability
-from conformance.clusters.cluster import Cluster, ClusterShape, OwnCluster
+from conformance.clusters.cluster import MAX_NODES, Cluster, ClusterShape, OwnCluster
 from conformance.clusters.embedded.control_config import AUDIT_LOG
 from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.host import SYSTEM_PATH
@@ -22,6 +23,7 @@ from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
 from conformance.clusters.simulated.control_plane import configure_control_plane
 from conformance.clusters.simulated.plan import CONTROL, Machine, Plan
+from conformance.clusters.simulated.reset import Contents, contents_of_a_new_cluster, empty
 from conformance.errors import Inconclusive, MissingCapability, UsageError
 from conformance.images.base import PAUSE_IMAGE
 from conformance.images.oci import Image, Layer
@@ -32,6 +34,7 @@ from conformance.programs.catalog import KUBERNETES_VERSION, kubernetes_programs
 
 KEEPER = "conformance.clusters.simulated.keeper"
 _SERVICE_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts")
+_PAUSE: dict[str, Object] = {PAUSE_IMAGE: {"layers": [], "config": {}}}
 _LOG_BYTES, _COMMAND_SECONDS = 100_000, 120
 
 
@@ -78,11 +81,16 @@ class SimulatedCluster(OwnCluster):
     api: Api
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline) -> None:
-        self.shape, self._lifeline, self._folder = shape, lifeline, lifeline.folder
+        self._lifeline, self._folder = lifeline, lifeline.folder
+        self.kubeconfig = self._folder / "kubeconfig"
+        self._when_new: Contents | None = None
+        self._take_shape(shape)
+
+    def _take_shape(self, shape: ClusterShape) -> None:
+        self.shape = shape
         self._machines = [f"gpu-node-{number}" for number in range(1, shape.machines + 1)]
         self.nodes: Sequence[str] = self._machines[: shape.nodes]
         self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
-        self.kubeconfig = self._folder / "kubeconfig"
 
     @classmethod
     def attach(cls, shape: ClusterShape, handle: dict[str, Any]) -> "SimulatedCluster":
@@ -97,11 +105,30 @@ class SimulatedCluster(OwnCluster):
     def boot(self, images: Sequence[Image]) -> None:
         self._configure()
         self._lifeline.proceed()
-        unpacked: Object = _unpacked(images) | {PAUSE_IMAGE: {"layers": [], "config": {}}}
+        unpacked = _unpacked(images) | _PAUSE
         self.api = Api(self.kubeconfig)
         poll("the API server", lambda: self._lifeline.require_alive() and self.api.text("/readyz"), seconds=180)
         self.command("load_images", images=unpacked)
         poll("the controllers", lambda: self.api.find(_SERVICE_ACCOUNT, "default", "default"))
+
+    def allow_resets(self) -> None:
+        """Call it before anything is installed."""
+        self.command("settle", quiet=0.2, within=10)
+        self._when_new = contents_of_a_new_cluster(self.api)
+
+    def reset(self, shape: ClusterShape, images: Sequence[Image]) -> bool:
+        """Become a new cluster of that shape, if that can be proved. Otherwise it is of no further use."""
+        fixed = {(one.real_time, one.has_optional_dra_apis) for one in (shape, self.shape)}
+        if self._when_new is None or len(fixed) > 1 or self.shape.machines > MAX_NODES:
+            return False
+        with suppress(Inconclusive):
+            self.command("shut_down")
+            if empty(self.api, self._when_new):
+                self._take_shape(shape)
+                machines = list(map(asdict, self._described_machines()))
+                self.command("start_anew", machines=machines, images=_unpacked(images) | _PAUSE)
+                return True
+        return False
 
     def command(self, command: str, /, **arguments: object) -> Object:
         """One of `commands.Commands`."""
@@ -148,13 +175,17 @@ class SimulatedCluster(OwnCluster):
     def stop(self) -> None:
         self._lifeline.cut()
 
-    def _configure(self) -> None:
-        authority, token, shape, architecture = Authority(), secrets.token_hex(24), self.shape, Architecture.of_host()
+    def _described_machines(self) -> list[Machine]:
+        shape = self.shape
         machines = []
         for index, name in enumerate(self._machines):
             pool = shape.pool_of(index)
             gpus = [shape.gpu_profile.uuid(name, gpu) for gpu in range(pool.gpus or 0)]
             machines.append(Machine(name, pool.node_labels, pool.node_taints, pool.os_release, gpus))
+        return machines
+
+    def _configure(self) -> None:
+        authority, token, shape, architecture = Authority(), secrets.token_hex(24), self.shape, Architecture.of_host()
         Plan(
             search_path=f"{kubernetes_programs(architecture) / 'bin'}:{SYSTEM_PATH}",
             owners_token=token,
@@ -162,7 +193,7 @@ class SimulatedCluster(OwnCluster):
             architecture=architecture.oci,
             takes_shortcuts=not shape.real_time,
             control_plane=configure_control_plane(self._folder, authority, token, shape.has_optional_dra_apis),
-            machines=machines,
+            machines=self._described_machines(),
         ).save(self._folder)
         server = f"https://127.0.0.1:{self._lifeline.greeting['port']}"
         write_private(self.kubeconfig, authority.kubeconfig_with(server, "owner", {"token": token}))

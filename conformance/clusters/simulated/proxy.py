@@ -35,6 +35,13 @@ class Proxy:
         self._watches: dict[aiohttp.ClientResponse, ApiRequest] = {}
         self._audit = Path(AUDIT_LOG).open("ab", buffering=0)  # noqa: SIM115
 
+    def forget(self) -> None:
+        """All about the target so far."""
+        self.callers.clear()
+        self.counts.clear()
+        self.replies.forget_all()
+        self._audit.truncate(0)
+
     def drop_watches(self, resource: str = "") -> int:
         dropped = [stream for stream, request in self._watches.items() if resource in ("", request.resource)]
         for stream in dropped:

@@ -31,6 +31,7 @@ class KnownReplies:
         self._last: defaultdict[tuple[str, str], dict[Hashable, Reply]] = defaultdict(dict)
         self._good: defaultdict[tuple[str, str], set[Hashable]] = defaultdict(set)
         self._followed: set[str] = set()
+        self._unwatched: set[str] = set()  # followed, but their watches are down
         self._accounts: set[str] = set()
         self._bindings: dict[str, tuple[set[str], str]] = {}  # by uid: its subjects, and the name of its role
 
@@ -49,11 +50,12 @@ class KnownReplies:
         self._accounts.add(account)
         if request.collection and request.collection not in self._followed:
             self._followed.add(request.collection)
+            self._unwatched.add(request.collection)
             changed = partial(self._object_changed, request.collection)
             if not await self._client.follow(request.collection, changed, only_metadata=True):
                 self._followed.discard(request.collection)
                 return set()
-        return self._good[request.collection, request.name]
+        return set() if request.collection in self._unwatched else self._good[request.collection, request.name]
 
     def learn(self, request: ApiRequest, key: Hashable, reply: Reply, good: set[Hashable]) -> None:
         """An object that comes back twice with the same resourceVersion was not changed by the second write."""
@@ -70,6 +72,10 @@ class KnownReplies:
         elif reply.status < 300:  # it may have stored a change, and the watch tells that only later
             self._good.pop((request.collection, request.name), None)
 
+    def forget_all(self) -> None:
+        for known in (self._last, self._good, self.versions):
+            known.clear()
+
     def forget_what_depends_on(self, request: ApiRequest) -> None:
         """For a write of the cluster's owner."""
         if not request.name or any(f"/{group}/" in request.path for group in (RBAC, *_DECIDE_ANY_REPLY)):
@@ -78,6 +84,7 @@ class KnownReplies:
 
     def _object_changed(self, collection: str, change: str, changed: Object) -> None:
         if change == RELISTED:
+            (self._unwatched.discard if changed else self._unwatched.add)(collection)
             self._good.clear()
             return
         self._good.pop((collection, changed["metadata"]["name"]), None)
