@@ -19,6 +19,7 @@ from conformance.reporting.own_files import PICTURE, TIMELINE
 from conformance.reporting.picture import draw
 from conformance.reporting.results import Result, Run, gate_line, printable, upstream_url, with_shortfalls
 from conformance.reporting.run_folder import RunFolder
+from conformance.reporting.scale_plot import plot
 
 CASE_LABEL = "scenario"
 # By standing, Allure's status and the group. Only what gates is red or yellow, and the numbers put it first.
@@ -43,9 +44,11 @@ def write_allure_results(run: Run, folder: RunFolder) -> None:
     own_files.remove(earlier, below=folder.allure_results)
     folder.allure_results.mkdir(exist_ok=True)
     evidence = lru_cache(maxsize=1)(lambda case_id: dict(_evidence(case_id, folder)))
+    scale = plot(run.results)
     for result in with_shortfalls(run):
         document = _document(result) | {"steps": steps.get(result.id, [])}
         texts = evidence(result.seen_in or result.id) if result.started and not result.is_part else {}
+        texts = {"Scale": scale, **texts} if scale and result.measurements else texts
         document["attachments"] = [_attached(result, name, text, folder) for name, text in texts.items()]
         (folder.allure_results / result_file(result.id)).write_text(json.dumps(document))
     facts = {"gate": gate_line(run), "target": run.target, **run.environment, "notes": run.notes}
@@ -93,7 +96,8 @@ def _properties(facts: Mapping[str, Any], above: str = "") -> Iterator[str]:
 
 def _attached(result: Result, name: str, text: str, folder: RunFolder) -> Document:
     """Each result gets a file of its own, because Allure gives a shared one to only one of them."""
-    media, suffix = ("image/svg+xml", "svg") if name == "Timeline" else ("text/plain", "txt")
+    is_picture = name in ("Timeline", "Scale") or name.endswith(".svg")
+    media, suffix = ("image/svg+xml", "svg") if is_picture else ("text/plain", "txt")
     source = f"{_identifier(f'{result.id}/{name}')}-attachment.{suffix}"
     (folder.allure_results / source).write_text(text, encoding="utf-8")
     return {"name": name, "source": source, "type": media}

@@ -1,5 +1,6 @@
 """Verdicts, and the run that they are part of."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -56,6 +57,7 @@ class Result:
     steps: list[str] = field(default_factory=list)  # the waits at which it failed; with --repeat there may be several
     gates: bool = False  # it keeps the run from passing
     judged_on: str = ""  # the provider whose cluster gave the verdict
+    measurements: dict[str, float] = field(default_factory=dict)  # by the title of each figure
 
     @property
     def is_part(self) -> bool:
@@ -125,7 +127,8 @@ class Result:
         texts += (result.judged_on,)
         is_typed = all(isinstance(text, str) for text in texts) and result.seconds + result.started >= 0
         is_typed &= isinstance(result.rounds, dict) and sum(result.rounds.values()) >= 0
-        is_typed &= isinstance(result.steps, list)
+        is_typed &= isinstance(result.steps, list) and isinstance(result.measurements, dict)
+        is_typed = is_typed and all(0 <= value < math.inf for value in result.measurements.values())
         if not (
             is_typed
             and all(map(_ID.fullmatch, [result.id, result.seen_in or result.id]))

@@ -29,6 +29,10 @@ def summary(run: Run, page: Path) -> Iterator[str]:
         for part in (part for part in run.results if part.is_part and part.seen_in == result.id):
             yield indent(printable(f"{part.id}: {part.explanation}"), "    ")
     yield ""
+    for result in (result for result in run.results if result.measurements):
+        yield printable(
+            f"{result.id}: " + "; ".join(f"{name}: {value:g}" for name, value in result.measurements.items())
+        )
     yield from map(printable, filter(None, [*run.notes, flakiness(run.results), _places(run)]))
     yield printable(f"Report: {page}")
 

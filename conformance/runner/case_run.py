@@ -61,6 +61,7 @@ class CaseRun:
         if isinstance(error, Violation):  # before the verdict, which a known part alone could excuse
             parts = [result_of_part(result, name, self.mask(seen)) for name, seen in error.parts.items()]
             self._folder.save_further(result.id, "parts", parts)
+        result = replace(result, measurements=dict(operator.timeline.measurements) if operator else {})
         self._folder.save(result)
         if verdict in ("failed", "inconclusive"):
             self._evidence.collect()

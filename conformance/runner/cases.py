@@ -85,8 +85,8 @@ def scenario(
     It is a self-check if the DRA driver's program that it `judges` is a stand-in, and skipped if the one it `needs` is.
     With `needs_schemas` it does not apply to a target whose CRDs describe no fields. With `existing` it is
     for `--provider existing`, which it either only reads or also disturbs. It is skipped on a cluster that lacks what
-    it `requires`, and `--fast` chooses one that also has what it `prefers`. It does not apply to a target that lacks one
-    of the `fields`.
+    it `requires`, and `--fast` chooses one that also has what it `prefers`. It does not apply to a target that lacks
+    one of the `fields`.
     """
     for name in (scenario_id, *(cases or ())):
         if not _NAME.fullmatch(name):

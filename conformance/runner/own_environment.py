@@ -65,7 +65,7 @@ class OwnEnvironment(Environment):
     @property
     def simulation(self) -> "OwnEnvironment | None":
         """With `--fast`, the same run on simulated clusters."""
-        return self.simulated_provider and replace(self, provider=self.simulated_provider, nvml_mock="")
+        return replace(self, provider=self.simulated_provider, nvml_mock="") if self.simulated_provider else None
 
     @property
     def is_simulated(self) -> bool:

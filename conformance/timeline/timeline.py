@@ -46,6 +46,7 @@ class Timeline:
         self.keeps_faults = False  # after a failure
         self.has_failed = False
         self.has_evidence = False  # some `given` came true, as it does for every fault
+        self.measurements: dict[str, float] = {}  # for the result
         self.unused_faults: dict[int, str] = {}  # the titles of those that were made, but never entered
         self._recorder = recorder
         self._record = Record(recorder, file)

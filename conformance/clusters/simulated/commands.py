@@ -42,7 +42,8 @@ class Commands:
     async def usage(self) -> Object:
         workers = self._kubelets.workers.values()
         memory = {one.name: run.peak_memory for one in workers for run in one.processes.values() if run.is_running}
-        return {"requests": self._proxy.counts, "peak_memory": memory}
+        proxy = self._proxy
+        return {"requests": proxy.counts, "reads": proxy.reads, "writes": proxy.writes, "peak_memory": memory}
 
     async def interfere(self, key: str, how: Object) -> Object:
         self._armed[key] = self._proxy.interferences[key] = Interference(**how)

@@ -17,6 +17,7 @@ from conformance.clusters.simulated.pod_status import PodStatus
 from conformance.clusters.simulated.processes import Process, UnpackedImage
 from conformance.clusters.simulated.proxy import Proxy
 from conformance.clusters.simulated.requests import Caller
+from conformance.images.base import PAUSE_IMAGE
 from conformance.kube.api import EVENT, POD, Kind, Object
 from conformance.kube.objects import labels_of, owners_of
 
@@ -40,7 +41,8 @@ class Surroundings:
 
 
 def really_runs(pod: Object) -> bool:
-    return any(owner["kind"] in ("ReplicaSet", "StatefulSet", "Job") for owner in owners_of(pod))
+    is_for_any_node = any(owner["kind"] in ("ReplicaSet", "StatefulSet", "Job") for owner in owners_of(pod))
+    return is_for_any_node and pod["spec"]["containers"][0]["image"] != PAUSE_IMAGE  # that of the suite's workloads
 
 
 class PodWorker:

@@ -31,6 +31,7 @@ class Proxy:
         self.interferences: dict[str, Interference] = {}
         self.replies, self.repeats_replies = KnownReplies(client), repeats_replies
         self.counts: Counter[str] = Counter()  # the target's requests by verb, and those that were `repeated`
+        self.reads = self.writes = 0  # of the target, without the routine ones
         self._client, self._activity = client, activity
         self._watches: dict[aiohttp.ClientResponse, ApiRequest] = {}
         self._audit = Path(AUDIT_LOG).open("ab", buffering=0)  # noqa: SIM115
@@ -39,6 +40,7 @@ class Proxy:
         """All about the target so far."""
         self.callers.clear()
         self.counts.clear()
+        self.reads = self.writes = 0
         self.replies.forget_all()
         self._audit.truncate(0)
 
@@ -143,6 +145,9 @@ class Proxy:
 
     def _log(self, request: ApiRequest, caller: Caller, received: float, reply: Reply) -> None:
         self.counts[request.verb] += 1
+        if not request.is_routine:
+            self.writes += request.is_write
+            self.reads += not request.is_write
         self._audit.write(json.dumps(request.audit_event(caller, received, reply.status, reply.body)).encode() + b"\n")
 
 
