@@ -2,7 +2,7 @@
 
 from mocks.operands.kube import Kube, Object
 from mocks.operator.dcgm import monitoring
-from mocks.operator.driver import driver_daemon_set
+from mocks.operator.driver import driver_daemon_set, has_own_driver
 from mocks.operator.pods import (
     MARKERS,
     container,
@@ -33,9 +33,8 @@ def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
     validated = container("validator", VALIDATOR_IMAGE, ["sh", "-c", "trap exit TERM; sleep infinity & wait"])
     validations = [validation(part) for part in ("driver", "toolkit", *["plugin"] * is_on(spec, "devicePlugin"))]
     dcgm_gate = _TOOLKIT_READY if "no-module-gate" in DEFECTS else f"{_TOOLKIT_READY} && {_MODULE_LOADED}"
-    own_driver = is_on(spec, "driver") and not spec["driver"].get("useNvidiaDriverCRD")
     manifests = [
-        *([driver_daemon_set("nvidia-driver-daemonset", spec["driver"])] if own_driver else []),
+        *([driver_daemon_set("nvidia-driver-daemonset", spec["driver"])] if has_own_driver(resource) else []),
         *operand("nvidia-container-toolkit-daemonset", "toolkit", "nvidia-toolkit", validation("driver")),
         *operand("nvidia-device-plugin-daemonset", "devicePlugin", "nvidia-device-plugin", gate(_TOOLKIT_READY)),
         *operand("gpu-feature-discovery", "gfd", "gpu-feature-discovery", gate(_TOOLKIT_READY)),

@@ -1,7 +1,16 @@
 """The driver's DaemonSet, for a ClusterPolicy or an NVIDIADriver."""
 
 from mocks.operands.kube import Kube, Object
-from mocks.operator.pods import GPU_NODE_LABEL, MARKERS, container, daemon_set, image, pull_secrets, with_pod_settings
+from mocks.operator.pods import (
+    GPU_NODE_LABEL,
+    MARKERS,
+    container,
+    daemon_set,
+    image,
+    is_on,
+    pull_secrets,
+    with_pod_settings,
+)
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
 
 POLICIES, DRIVERS = "/apis/nvidia.com/v1/clusterpolicies", "/apis/nvidia.com/v1alpha1/nvidiadrivers"
@@ -44,4 +53,22 @@ def render_nvidia_driver(kube: Kube, resource: Object) -> list[Object]:
     )
     if secret and not trusted and not kube.find(f"/api/v1/namespaces/{NAMESPACE}/secrets/{secret}"):
         raise MissingSecret(f'Secret "{secret}" not found')
+    _refuse_rivals(kube, resource)
     return with_pod_settings(spec, [driver_daemon_set(f"nvidia-driver-{resource['metadata']['name']}", spec)])
+
+
+def _refuse_rivals(kube: Kube, resource: Object) -> None:
+    """A node belongs to the ClusterPolicy's driver, or else to the oldest NVIDIADriver that selects it."""
+
+    def age(driver: Object) -> tuple[str, str]:
+        return driver["metadata"]["creationTimestamp"], driver["metadata"]["name"]
+
+    def selects(driver: Object, node: Object) -> bool:
+        return bool(driver.get("spec", {}).get("nodeSelector", {}).items() <= node["metadata"]["labels"].items())
+
+    if any(map(has_own_driver, kube.get(POLICIES)["items"])):
+        raise Refusal("the ClusterPolicy has a driver of its own; set its driver.useNvidiaDriverCRD")
+    for older in (driver for driver in kube.get(DRIVERS)["items"] if age(driver) < age(resource)):
+        nodes = kube.get(f"/api/v1/nodes?labelSelector={GPU_NODE_LABEL}")["items"]
+        if any(selects(older, node) and selects(resource, node) for node in nodes):
+            raise Refusal(f"its nodeSelector conflicts with that of {older['metadata']['name']}")

@@ -94,10 +94,12 @@ def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> bool:
         for metadata in (found["metadata"] for found in (kube.find(collection) or {}).get("items", [])):
             for owner in metadata.get("ownerReferences", []):
                 by_owner[owner["uid"]][f"{collection}/{metadata['name']}"] = metadata
+    resources = {collection: kube.get(collection)["items"] for collection in _RENDERERS}
+    specs = [resource.get("spec") for listed in resources.values() for resource in listed]  # drivers can be rivals
     for collection, render in _RENDERERS.items():
         for resource in resources[collection]:
             name, uid, generation = (resource["metadata"][key] for key in ("name", "uid", "generation"))
-            inputs = (generation, labels, [metadata["resourceVersion"] for metadata in by_owner[uid].values()])
+            inputs = (generation, specs, labels, [metadata["resourceVersion"] for metadata in by_owner[uid].values()])
             if reconciled.get(uid) != inputs and "deletionTimestamp" not in resource["metadata"]:
                 reconciled[uid] = None
                 if reconcile(kube, f"{collection}/{name}", resource, render, by_owner[uid]):

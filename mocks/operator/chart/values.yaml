@@ -2,7 +2,10 @@
 defects: []
 operator: {tolerations: []}
 validator: {}
-daemonsets: {labels: {}, annotations: {}, tolerations: []}
+daemonsets:
+  labels: {}
+  annotations: {}
+  tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
 clusterPolicy: {deployCR: true}
 gpuCluster: {deployCR: false}
 driver:
