@@ -101,7 +101,7 @@ def scenario(
         own = set(_OF_ONE_CASE) - inspect.signature(test).parameters.keys() | {"setup"}
         rows = [
             (
-                replace(usual, id=f"{scenario_id}/{name}", **{key: row[key] for key in own & row.keys()}),
+                _varied(usual, f"{scenario_id}/{name}", {key: row[key] for key in own & row.keys()}),
                 {key: value for key, value in row.items() if key not in own},
             )
             for name, row in (cases or {}).items()
@@ -110,6 +110,12 @@ def scenario(
         return test
 
     return decorate
+
+
+def _varied(usual: Case, case_id: str, own: Mapping[str, Any]) -> Case:
+    """A case needs what its scenario needs, too."""
+    needs = {key: (*getattr(usual, key), *own.get(key, ())) for key in ("fields", "requires")}
+    return replace(usual, id=case_id, **{**own, **needs})
 
 
 def rows_of(test: object) -> list[tuple[Case, dict[str, Any]]]:

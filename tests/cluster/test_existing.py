@@ -14,10 +14,10 @@ import yaml
 
 from conformance.kube.api import NODE, POD, Api, Kind
 from conformance.targets.setups import Feature
+from tests.ci_cases import CLUSTER_WIDE, HEALTH, ON_ONE_NODE
 from tests.support import COMMAND, command, descendants, results_in, verdicts_in, wait_until
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow, pytest.mark.xdist_group("existing")]
-HEALTH = ("health-ready", "health-selectors", "health-ports", "health-metrics")
 DISRUPTIVE = ("--allow-disruptive", "--node=gpu-node-1")
 
 
@@ -91,11 +91,15 @@ def test_by_default_and_in_a_dry_run_it_only_reads(vendor):
 
 
 def test_allowed_faults_run_and_the_cluster_is_as_before(vendor):
-    allowed = ["live-driver-restart", "live-operand-killed/exporter", "live-operand-deleted", "live-port-collision"]
-    done = vendor.run("deployment", *allowed, "live-controller-killed", "install-ready/gpu-cluster", *DISRUPTIVE)
+    done = vendor.run("deployment", *ON_ONE_NODE, "live-controller-killed", "install-ready/gpu-cluster", *DISRUPTIVE)
     refused = dict.fromkeys(["live-controller-killed", "install-ready/gpu-cluster"], "skipped")
-    assert verdicts_in(vendor.folder / "out") == dict.fromkeys(allowed, "passed") | refused, done
+    assert verdicts_in(vendor.folder / "out") == dict.fromkeys(ON_ONE_NODE, "passed") | refused, done
     assert results_in(vendor.folder / "out", invariants=True)["invariant/as-before"]["verdict"] == "passed"
+
+
+def test_faults_that_reach_the_whole_cluster_run_once_that_is_allowed(vendor):
+    done = vendor.run("deployment", *CLUSTER_WIDE, *DISRUPTIVE, "--allow-cluster-wide")
+    assert (done.returncode, verdicts_in(vendor.folder / "out")) == (0, dict.fromkeys(CLUSTER_WIDE, "passed")), done
 
 
 def test_a_cordoned_node_fails_unless_it_was_drained_for_the_faults(vendor):

@@ -7,6 +7,7 @@ import pytest
 
 from conformance.cli.catalog import select
 from conformance.targets.sources.reference import known_defects
+from tests.ci_cases import ON_EMBEDDED, WITH_FAST
 from tests.support import ROOT, command, results_in, verdicts_in
 
 pytestmark = pytest.mark.cluster
@@ -66,11 +67,9 @@ def test_a_defect_fails_its_scenario(defect, tmp_path):
 @pytest.mark.slow
 @pytest.mark.alone
 def test_everything_passes_without_a_defect(tmp_path):
-    general = select([], "resilience,upgrade")
-    selection = [*(case.id for case in select([]) if case not in general), *map(str, (ROOT / "experiments").iterdir())]
+    selection = [*ON_EMBEDDED, *map(str, (ROOT / "experiments").iterdir())]
     done = run(tmp_path, *selection, "-n", 2)
-    beyond_it = [*select(["chart-upgrade"]), *select([], "deployment")]
-    left_out = {case.id: "not-applicable" for case in beyond_it}
+    left_out = {case.id: "not-applicable" for case in select(["chart-upgrade"])}
     left_out |= dict.fromkeys(["dra-late-gpus", "dra-gpu-xid"], "skipped")  # they need NVIDIA's own plugin
     assert verdicts_in(tmp_path) == {case.id: "passed" for case in select(selection)} | left_out, done.stdout
     assert done.returncode == 0
@@ -78,3 +77,11 @@ def test_everything_passes_without_a_defect(tmp_path):
     assert invariants.pop("invariant/upgrade-limits") == "not-applicable"
     assert set(invariants.values()) == {"passed"}, done.stdout
     assert "reference (self-check)" in done.stdout
+
+
+@pytest.mark.slow
+def test_the_general_scenarios_pass_with_fast(tmp_path):
+    done = run(tmp_path, *WITH_FAST, "--fast")
+    seen = {case: (result["verdict"], result["judged_on"]) for case, result in results_in(tmp_path).items()}
+    assert seen == {case: ("passed", provider) for case, provider in WITH_FAST.items()}, done.stdout
+    assert done.returncode == 0, done.stdout

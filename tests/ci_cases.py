@@ -1,0 +1,44 @@
+"""Where CI runs each scenario, or why it cannot. tests/unit/test_ci_cases.py holds the lists complete."""
+
+from conformance.cli.catalog import all_cases
+
+_ELSEWHERE = {"resilience", "upgrade", "scale", "deployment"}
+ON_EMBEDDED = [case.id for case in all_cases() if _ELSEWHERE.isdisjoint(case.profiles)]
+WITH_FAST = {  # one case of each general scenario, with the provider that has to judge it
+    "valid-edit/exporter-off": "simulated",
+    "valid-install/tolerated-taint": "simulated",
+    "numeric-versions/cluster-policy": "simulated",
+    "node-change/added": "simulated",
+    "spec-arrives/cluster-policy": "simulated",
+    "values-arrive/dra": "simulated",
+    "history/pod-settings": "simulated",
+    "restart-changes-nothing/cluster-policy": "simulated",
+    "interrupted-rollout/writes-refused": "simulated",
+    "driver-conflict/driver-beside-policy": "simulated",
+    "disabling/driver": "simulated",
+    "resource-deleted/cluster-policy": "simulated",
+    "uninstall/nvidia-driver": "simulated",
+    "operand-returns/daemonset": "simulated",
+    "hand-edit-undone": "simulated",
+    "cosmetic-edit/labels": "simulated",
+    "node-blip/kubelet-restart": "embedded",
+    "scale-install/100-nodes": "simulated",
+}
+HEALTH = ("health-ready", "health-selectors", "health-ports", "health-metrics")
+ON_ONE_NODE = ("live-driver-restart", "live-operand-killed/exporter", "live-operand-deleted", "live-port-collision")
+CLUSTER_WIDE = ("live-controller-killed", "live-missing-secret")
+_NO_UPGRADES = "The reference has no upgrade controller"
+CANNOT = {
+    "chart-upgrade": "The reference has no older chart",
+    "conflict-spares-others": "The reference has no default NVIDIADriver that yields its nodes to others",
+    "dra-gpu-xid": "It needs NVIDIA's own plugin",
+    "dra-late-gpus": "It needs NVIDIA's own plugin",
+    "mixed-pools": "The reference has one driver for all systems",
+    "paths-arrive": "The reference has no fields for paths on the node",
+    "scale-upgrade": _NO_UPGRADES,
+    "two-controllers": "It needs the DRA driver's own chart",
+    "upgrade-rolls": _NO_UPGRADES,
+    "upgrade-rolls-back": _NO_UPGRADES,
+    "upgrade-survives": _NO_UPGRADES,
+    "upgrade-waits-for-drain": _NO_UPGRADES,
+}
