@@ -12,7 +12,7 @@ import tempfile
 import time
 import tracemalloc
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -20,10 +20,17 @@ from pathlib import Path
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.embedded.provider import EmbeddedProvider
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.config.flags import CONFIG, add_options
+from conformance.config.options import TARGET_OPTIONS
+from conformance.config.settings import Settings, layers_of
 from conformance.kube.api import CONFIG_MAP
+from conformance.oracles.inventory import inventory_of
 from conformance.redaction import Redactor
 from conformance.reporting.lanes import read_timeline
 from conformance.reporting.waivers import read_waivers
+from conformance.runner.own_environment import prepare
+from conformance.runner.own_testbed import OwnTestbed
+from conformance.targets.setups import CLUSTER_POLICY
 from conformance.timeline.deadlines import Deadlines
 from conformance.timeline.recorder import Recorder
 from conformance.timeline.timeline import Timeline
@@ -31,6 +38,7 @@ from tests.large_cluster import write_timeline
 from tests.support import COMMAND, command, results_in
 
 USUAL_EVENTS = 500  # about what one scenario of `seeds` records with its install
+API_ONLY = "selector-overlap/cluster-policy"
 DCGM = ("dcgm-init-gate", "dcgm-hostengine-restart", "dcgm-healthy-stable")
 
 
@@ -39,10 +47,10 @@ def timed(action):
     return action(), time.monotonic() - started
 
 
-def run(options, name, target, *arguments):
+def run(options, name, target, *arguments, provider="embedded", env=None):
     out = options.out / name
     done, seconds = timed(
-        lambda: command("run", *arguments, *shlex.split(target), "--provider=embedded", f"--out={out}")
+        lambda: command("run", *arguments, *shlex.split(target), f"--provider={provider}", f"--out={out}", env=env)
     )
     assert done.returncode != 2, done.stderr
     return {case: each["verdict"] for case, each in results_in(out).items() if not each["seen_in"]}, seconds
@@ -122,6 +130,75 @@ def seeds(options):
     yield f"`seeds` on the fixed build: {seconds:.0f} s (goal: 300 s), {dict(Counter(verdicts.values()))}"
 
 
+def fast(options):
+    cases = ("--profile=resilience,upgrade", "-n2")
+    quick, short = run(options, "fast", options.buggy, *cases, "--fast")
+    slow, long = run(options, "not-fast", options.buggy, *cases)
+    odd = {case: (quick[case], slow[case]) for case in slow if quick[case] != slow[case]}
+    times = f"{short:.0f} s against {long:.0f} s, {long / short:.1f} times faster (goal: 600 s, 4)"
+    yield f"`resilience,upgrade` with --fast: {times}, with {f'other verdicts: {odd}' if odd else 'the same verdicts'}"
+
+
+def fast_seeds(options):
+    verdicts, seconds = run(options, "fast-seeds", options.fixed, "--profile=seeds", "-n2", "--fast")
+    yield f"`seeds` on the fixed build with --fast: {seconds:.0f} s (goal: 180 s), {dict(Counter(verdicts.values()))}"
+
+
+def one_case(options):
+    verdicts, seconds = run(options, "one-case", options.buggy, API_ONLY, provider="simulated")
+    yield f"One API-only case, from nothing to its report: {seconds:.1f} s (goal: 15 s), {verdicts[API_ONLY]}"
+    with tempfile.TemporaryDirectory() as state:
+        env = os.environ | {"GPU_CONFORMANCE_STATE": state}
+        try:
+            command("up", API_ONLY, *shlex.split(options.buggy), "--provider=simulated", env=env, check=True)
+            verdicts, seconds = run(options, "one-case", "", API_ONLY, "--reuse", provider="simulated", env=env)
+        finally:
+            command("down", env=env)
+    yield f"The same with --reuse, and the same executable: {seconds:.1f} s (goal: 8 s), {verdicts[API_ONLY]}"
+
+
+def one_edit(options):
+    """With the built-in controllers paused, so that no pod is replaced."""
+    add_options((parser := argparse.ArgumentParser()).add_argument, (*TARGET_OPTIONS, CONFIG))
+    layers = layers_of(parser.parse_args(shlex.split(options.buggy)))
+
+    def edit(operator, number):
+        before = inventory_of(operator.timeline.state)
+        operator.resources[0].edit({"dcgmExporter": {"env": [{"name": "EDIT", "value": str(number)}]}})
+        assert operator.cluster.command("settle", quiet=0.08, within=20)["at_rest"]
+        assert inventory_of(operator.timeline.state) != before
+
+    with prepare(Settings.of([*layers, {"provider": "simulated"}])) as environment:
+        testbed = OwnTestbed(environment)
+        try:
+            with testbed.brought_up(CLUSTER_POLICY) as operator:
+                operator.cluster.command("pause_controllers", paused=True)
+                seconds = statistics.median(timed(partial(edit, operator, number))[1] for number in range(15))
+        finally:
+            testbed.stop()
+    yield f"One edit, until settled and compared: {seconds:.2f} s (goal: 0.5 s)"
+
+
+def available_memory():
+    return int(re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[1]) / 2**20
+
+
+def scale(options):
+    """The memory is what the whole machine had less meanwhile."""
+    times = {}
+    for nodes in (100, 1000):
+        case, before = "install-ready/cluster-policy", available_memory()
+        arguments = case, f"--nodes={nodes}", f"--deadline=install={nodes * 3}"
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run, options, f"{nodes}-nodes", options.buggy, *arguments, provider="simulated")
+            least = before
+            while not wait([running], timeout=1).done:
+                least = min(least, available_memory())
+        verdicts, times[nodes] = running.result()
+        yield f"`install-ready` on {nodes:,} nodes: {times[nodes]:.0f} s, {before - least:.1f} GB, {verdicts[case]}"
+    yield f"Ten times the nodes: {times[1000] / times[100]:.1f} times the time (goal: 15, within 8 GB)"
+
+
 def cpu_ticks():
     """Busy, and in all."""
     ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
@@ -158,9 +235,10 @@ def flakes(options):
     yield f"Of {counts.total()} verdicts, {counts['wrong']} wrong (goal: 0), {share:.1%} inconclusive (goal: 2%)"
 
 
+OF_THE_SIMULATION = (fast, fast_seeds, one_case, one_edit, scale)
 MEASURES = {
     each.__name__.replace("_", "-"): each
-    for each in (start_up, first_pod, recorder, judging, compression, seeds, flakes)
+    for each in (start_up, first_pod, recorder, judging, compression, seeds, flakes, *OF_THE_SIMULATION)
 }
 
 
@@ -175,7 +253,8 @@ def main():
     for name in set(options.measures) - MEASURES.keys():
         parser.error(f"there is no measure {name}; use {', '.join(MEASURES)}")
     for name in options.measures or MEASURES:
-        needed = {"compression": ["fixed"], "seeds": ["fixed"], "flakes": ["fixed", "buggy"]}.get(name, [])
+        needed = ["fixed"] * (name in ("compression", "seeds", "flakes", "fast-seeds"))
+        needed += ["buggy"] * (name in ("flakes", "fast", "one-case", "one-edit", "scale"))
         if missing := [each.upper() for each in needed if not getattr(options, each)]:
             print(f"Not measured: {name}; set {' and '.join(missing)}")
             continue
