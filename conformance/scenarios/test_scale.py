@@ -8,7 +8,7 @@ UPGRADE_POLICY = {"autoUpgrade": True, "maxParallelUpgrades": 0, "maxUnavailable
 LARGE = replace(CLUSTER_POLICY, lean=True, hostengine=False).with_values({"driver": {"upgradePolicy": UPGRADE_POLICY}})
 SIZES = {f"{nodes}-nodes": {"setup": replace(LARGE, nodes=nodes)} for nodes in (100, 1000)}
 AT_REST, FOR_ONE_NODE, MOST_FOR_ONE_NODE = "Writes at rest", "Requests for one changed node", 1000
-at_scale = partial(scenario, cases=SIZES, profiles=["scale"], requires=[Capability.API_PROXY])
+at_scale = partial(scenario, cases=SIZES, profiles=["scale"], needs_schemas=True, requires=[Capability.API_PROXY])
 
 
 @at_scale("scale-install", judges_install=True)
