@@ -8,6 +8,7 @@ from typing import Any
 
 from conformance.faults import DeletedObject, Fault, SpecEdit
 from conformance.fixtures import (
+    Capability,
     Feature,
     Installation,
     Setup,
@@ -18,6 +19,7 @@ POLICY, DRIVER, CLUSTER = Feature.CLUSTER_POLICY, Feature.NVIDIA_DRIVER, Feature
 OPERATOR_BUG, DRA_BUG = "NVIDIA/gpu-operator#{}".format, "kubernetes-sigs/dra-driver-nvidia-gpu#{}".format
 Object = dict[str, Any]
 Field = tuple[str, ...]
+REAL = (Capability.REAL_KUBELETS,)  # for what depends on probes, ports, scripts, hooks or an operand's own requests
 general = partial(scenario, profiles=["resilience"], needs_schemas=True)
 
 

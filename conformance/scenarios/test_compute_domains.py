@@ -8,6 +8,7 @@ from conformance.fixtures import (
     Timeline,
     scenario,
 )
+from conformance.scenarios.rows import REAL
 
 DRA_CONTROLLER = "compute-domain-controller"
 ADDITIONAL_NAMESPACE = "earlier-installation"
@@ -69,6 +70,7 @@ def test_refused_writes_are_retried(operator: Installation, timeline: Timeline) 
     cases={"sigterm": {"gently": True}, "sigkill": {"gently": False}},
     profiles=["dra"],
     needs=DRA_CONTROLLER,
+    requires=REAL,
 )
 def test_next_controller_adopts(operator: Installation, timeline: Timeline, gently: bool) -> None:
     """On SIGTERM the ComputeDomain controller MUST exit with 0 within its grace period. After that or SIGKILL, the next

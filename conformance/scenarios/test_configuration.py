@@ -63,7 +63,7 @@ def test_values_reach_the_pods(operator: Installation, left_out: Sequence[str]) 
     assert_arrival(operator, markers)
 
 
-@at_once("paths-arrive", setup=POLICY, upstream=OPERATOR_BUG(1697))
+@at_once("paths-arrive", setup=POLICY, upstream=OPERATOR_BUG(1697), fields=[("ClusterPolicy", "toolkit", "installDir")])
 def test_mounts_follow_the_paths(operator: Installation) -> None:
     """A path on the node, given in a field or in the toolkit's environment, MUST be what the operand mounts."""
     policy = operator.resources[0]

@@ -57,7 +57,13 @@ def test_conflict_is_reported(operator: Installation, timeline: Timeline, change
         converges(operator)
 
 
-@general("conflict-spares-others", setup=replace(NVIDIA_DRIVER, nodes=2, lean=True), level="advisory", shares=False)
+@general(
+    "conflict-spares-others",
+    setup=replace(NVIDIA_DRIVER, nodes=2, lean=True),
+    level="advisory",
+    shares=False,
+    fields=fields_of(DRIVER, DEFAULT),
+)
 def test_conflict_spares_the_others(operator: Installation, driver: NvidiaDriver, timeline: Timeline) -> None:
     """Two NVIDIADrivers that conflict over one node SHOULD leave a third, which serves other nodes, ready."""
     second_node = {"nodeSelector": {"kubernetes.io/hostname": operator.cluster.nodes[1]}}

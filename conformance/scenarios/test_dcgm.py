@@ -11,11 +11,12 @@ from conformance.fixtures import (
     scenario,
     stays_up,
 )
+from conformance.scenarios.rows import REAL
 
 UPSTREAM = "NVIDIA/gpu-operator#2854"
 
 
-@scenario("dcgm-init-gate", setup=CLUSTER_POLICY, upstream=UPSTREAM, profiles=["seeds"])
+@scenario("dcgm-init-gate", setup=CLUSTER_POLICY, upstream=UPSTREAM, profiles=["seeds"], requires=REAL)
 def test_dcgm_waits_for_the_module(operator: Installation, timeline: Timeline) -> None:
     """While the nvidia module is unloaded, new hostengine and exporter pods MUST NOT start, even though
     toolkit-ready survives; afterwards their series MUST return."""
@@ -45,6 +46,7 @@ def assert_deaf_hostengine_is_restarted(operator: Installation, timeline: Timeli
     cases={"module-unloaded": {"cause": ModuleUnloaded}, "gpus-vanish": {"cause": GpusVanish}},
     upstream=UPSTREAM,
     profiles=["seeds"],
+    requires=REAL,
 )
 def test_deaf_hostengine_is_restarted(
     operator: Installation, timeline: Timeline, cause: Callable[[Installation], Fault]
@@ -55,7 +57,11 @@ def test_deaf_hostengine_is_restarted(
 
 
 @scenario(
-    "dcgm-dra-hostengine-restart", setup=replace(GPU_CLUSTER, hostengine=True), upstream=UPSTREAM, level="advisory"
+    "dcgm-dra-hostengine-restart",
+    setup=replace(GPU_CLUSTER, hostengine=True),
+    upstream=UPSTREAM,
+    level="advisory",
+    requires=REAL,
 )
 def test_deaf_dra_hostengine_is_restarted(operator: Installation, timeline: Timeline) -> None:
     """GPUCluster's hostengine SHOULD be restarted in the same way while it sees no GPUs."""
@@ -70,6 +76,7 @@ def test_deaf_dra_hostengine_is_restarted(operator: Installation, timeline: Time
     },
     upstream=UPSTREAM,
     profiles=["seeds"],
+    requires=REAL,
 )
 def test_healthy_dcgm_is_left_alone(operator: Installation, timeline: Timeline) -> None:
     """A hostengine that sees its GPUs, be it one or eight, MUST NOT be restarted, nor its exporter."""

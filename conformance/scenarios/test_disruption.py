@@ -14,7 +14,7 @@ from conformance.fixtures import (
     converges,
     each_of,
 )
-from conformance.scenarios.rows import CLUSTER, DRIVER, OPERATOR_BUG, POLICY, Change, edit, fault, general, row
+from conformance.scenarios.rows import CLUSTER, DRIVER, OPERATOR_BUG, POLICY, REAL, Change, edit, fault, general, row
 
 LABELS, TOLERATIONS = {"labels": {"cost-centre": "7"}}, {"tolerations": [{"operator": "Exists"}]}
 WITH_POLICY, WITH_DRIVER = replace(CLUSTER_POLICY, gpus=1), replace(NVIDIA_DRIVER, gpus=1)
@@ -43,11 +43,11 @@ def test_cosmetic_edit_spares_workloads(operator: Installation, timeline: Timeli
 @general(
     "node-blip",
     cases={
-        "kubelet-restart": row(WITH_POLICY, fault(KubeletRestart)),
-        "kubelet-restart-dra": row(replace(DRA, gpus=1), fault(KubeletRestart)),
+        "kubelet-restart": row(WITH_POLICY, fault(KubeletRestart), requires=REAL),
+        "kubelet-restart-dra": row(replace(DRA, gpus=1), fault(KubeletRestart), requires=REAL),
         "taint": row(WITH_DRIVER, fault(TaintedNode)),
         "label": row(WITH_DRIVER, fault(RelabelledNode, {"rack": "7"})),
-        "cut-off": row(replace(WITH_DRIVER, nodes=2, lean=True), fault(NodeCutOff, node=1)),
+        "cut-off": row(replace(WITH_DRIVER, nodes=2, lean=True), fault(NodeCutOff, node=1), requires=REAL),
     },
 )
 def test_blip_spares_workloads(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:

@@ -15,9 +15,15 @@ from conformance.fixtures import (
     converges,
     scenario,
 )
-from conformance.scenarios.rows import OPERATOR_BUG
+from conformance.scenarios.rows import OPERATOR_BUG, REAL
 
-upgrading = partial(scenario, profiles=["upgrade"], needs_schemas=True, shares=False)
+upgrading = partial(
+    scenario,
+    profiles=["upgrade"],
+    needs_schemas=True,
+    shares=False,
+    fields=[("ClusterPolicy", "driver", "upgradePolicy")],
+)
 
 
 def three_nodes(setup: Setup, parallel: int, unavailable: int | str, drain: bool = False) -> Setup:
@@ -98,8 +104,8 @@ def rebooted_node(operator: Installation, upgrade: DriverUpgrade) -> Fault:
 @upgrading(
     "upgrade-survives",
     cases={
-        "operator-kill": {"setup": three_nodes(NVIDIA_DRIVER, 2, 2), "blow": killed_operator},
-        "node-reboot": {"setup": three_nodes(CLUSTER_POLICY, 2, 2), "blow": rebooted_node},
+        "operator-kill": {"setup": three_nodes(NVIDIA_DRIVER, 2, 2), "blow": killed_operator, "requires": REAL},
+        "node-reboot": {"setup": three_nodes(CLUSTER_POLICY, 2, 2), "blow": rebooted_node, "requires": REAL},
     },
 )
 def test_upgrade_survives(

@@ -42,6 +42,7 @@ from conformance.scenarios.rows import (
     DRIVER,
     OPERATOR_BUG,
     POLICY,
+    REAL,
     Change,
     Field,
     deleted,
@@ -164,10 +165,10 @@ OF_CLUSTER = {"setup": GPU_CLUSTER, "other_env": ("draDriver", "gpus", "kubeletP
 @general(
     "interrupted-rollout",
     cases={
-        "killed": OF_POLICY | {"interruption": KilledContainer},
-        "paused": OF_POLICY | {"interruption": PausedContainer},
+        "killed": OF_POLICY | {"interruption": KilledContainer, "requires": REAL},
+        "paused": OF_POLICY | {"interruption": PausedContainer, "requires": REAL},
         "writes-refused": OF_POLICY | {"interruption": refused},
-        "killed-gpu-cluster": OF_CLUSTER | {"interruption": KilledContainer},
+        "killed-gpu-cluster": OF_CLUSTER | {"interruption": KilledContainer, "requires": REAL},
         "permission-revoked": OF_CLUSTER | {"interruption": revoked},
     },
 )

@@ -1,4 +1,5 @@
 from conformance.fixtures import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, Installation, Timeline, scenario
+from conformance.scenarios.rows import REAL
 
 
 @scenario(
@@ -10,6 +11,7 @@ from conformance.fixtures import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, Installatio
     },
     profiles=["seeds", "dra"],
     judges_install=True,
+    prefers=REAL,
 )
 def test_installs_and_gets_ready(operator: Installation, timeline: Timeline) -> None:
     """Each custom resource, or the DRA driver's own chart, MUST install and become ready, with its operands

@@ -7,6 +7,7 @@ from conformance.fixtures import (
     scenario,
     stays_up,
 )
+from conformance.scenarios.rows import REAL
 
 UPSTREAM = "NVIDIA/gpu-operator#2979"
 GPUS_HEALTH, DOMAINS_HEALTH, GPUS_METRICS, DOMAINS_METRICS = 51516, 51515, 8080, 8081  # the defaults
@@ -88,6 +89,7 @@ def test_collision_through_env_is_refused(dra: GpuCluster, timeline: Timeline, p
     },
     upstream=UPSTREAM,
     profiles=["seeds"],
+    requires=REAL,
 )
 def test_valid_ports_roll_out(dra: GpuCluster, timeline: Timeline, ports: Ports) -> None:
     """Every valid combination of health ports MUST roll out, with probes that follow the ports and no restart."""

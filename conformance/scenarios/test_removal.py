@@ -91,6 +91,7 @@ WITH_CRD_CLEANUP = CLUSTER_POLICY.with_values(
             "setup": WITH_CRD_CLEANUP,
             "gone": lambda footprint: footprint.has_no_objects() & footprint.has_no_crds(),
             "upstream": OPERATOR_BUG(1846),
+            "fields": [("values", "operator", "cleanupCRD")],
         },
         "node-labels": {
             "setup": CLUSTER_POLICY,

@@ -14,6 +14,7 @@ from conformance.fixtures import (
     Timeline,
     scenario,
 )
+from conformance.scenarios.rows import REAL
 
 UPSTREAM = "kubernetes-sigs/dra-driver-nvidia-gpu#355"
 
@@ -54,6 +55,7 @@ def test_selectors_keep_to_their_own_pods(operator: Installation, timeline: Time
     level="advisory",
     profiles=["dra"],
     judges_install=True,
+    requires=REAL,
 )
 def test_selectors_survive_custom_labels(operator: Installation, timeline: Timeline) -> None:
     """With `selectorLabelsOverride` or custom labels, the target SHOULD still work and keep its selectors apart."""

@@ -8,6 +8,7 @@ from conformance.fixtures import (
     Timeline,
     scenario,
 )
+from conformance.scenarios.rows import REAL
 
 
 def _is_spared(operator: Installation, runs: Check) -> Check:
@@ -22,6 +23,7 @@ def _is_spared(operator: Installation, runs: Check) -> Check:
     },
     profiles=["dra"],
     judges_install=True,
+    requires=REAL,
 )
 def test_upgrade_succeeds_under_a_workload(operator: Installation, timeline: Timeline) -> None:
     """An upgrade from the chart in `--upgrade-from` MUST succeed while a GPU workload runs, and MUST spare that

@@ -33,6 +33,7 @@ from conformance.scenarios.rows import (
     DRIVER,
     OPERATOR_BUG,
     POLICY,
+    REAL,
     Change,
     Object,
     deleted,
@@ -61,12 +62,12 @@ def blocks(feature: Feature, changed: Callable[..., Object]) -> Change:
 
 INNER_ABSENT, ALL_ABSENT = partial(Inputs.absent_blocks, innermost=True), Inputs.absent_blocks
 EDITS = {
-    "toolkit-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "toolkit"))),
-    "hostengine-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgm"))),
+    "toolkit-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "toolkit")), requires=REAL),
+    "hostengine-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgm")), requires=REAL),
     "exporter-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "dcgmExporter"))),
     "discovery-and-mig-off": row(CLUSTER_POLICY, edit(POLICY, switched(False, "gfd", "migManager"))),
-    "status-exporter-on": row(CLUSTER_POLICY, edit(POLICY, STATUS_EXPORTER)),
-    "node-feature-api": row(CLUSTER_POLICY, edit(POLICY, NODE_FEATURE_API), upstream=OPERATOR_BUG(1775)),
+    "status-exporter-on": row(CLUSTER_POLICY, edit(POLICY, STATUS_EXPORTER), requires=REAL),
+    "node-feature-api": row(CLUSTER_POLICY, edit(POLICY, NODE_FEATURE_API), upstream=OPERATOR_BUG(1775), requires=REAL),
     "policy-inner-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, INNER_ABSENT), upstream=OPERATOR_BUG(2417)),
     "policy-blocks-absent": row(CLUSTER_POLICY, blocks(POLICY, ALL_ABSENT)),
     "policy-blocks-empty": row(CLUSTER_POLICY, blocks(POLICY, Inputs.empty_blocks)),
@@ -74,7 +75,7 @@ EDITS = {
     "driver-blocks-empty": row(NVIDIA_DRIVER, blocks(DRIVER, Inputs.empty_blocks)),
     "cluster-blocks-absent": row(GPU_CLUSTER, blocks(CLUSTER, ALL_ABSENT)),
     "cluster-blocks-empty": row(GPU_CLUSTER, blocks(CLUSTER, Inputs.empty_blocks)),
-    "cluster-hostengine-on": row(GPU_CLUSTER, edit(CLUSTER, switched(True, "dcgm"))),
+    "cluster-hostengine-on": row(GPU_CLUSTER, edit(CLUSTER, switched(True, "dcgm")), requires=REAL),
     "cluster-exporter-and-domains-off": row(GPU_CLUSTER, edit(CLUSTER, switched(False, "dcgmExporter") | NO_DOMAINS)),
 }
 
@@ -88,8 +89,12 @@ def test_valid_edit_converges(operator: Installation, changes: Sequence[Change])
 
 INSTALLS = {
     "server-side-apply": {"setup": replace(NVIDIA_DRIVER, variant="server-side-apply"), "gpus": True},
-    "host-driver": {"setup": replace(CLUSTER_POLICY, host_driver=True), "gpus": True},
-    "device-plugin-off": {"setup": CLUSTER_POLICY.with_values(switched(False, "devicePlugin")), "gpus": False},
+    "host-driver": {"setup": replace(CLUSTER_POLICY, host_driver=True), "gpus": True, "requires": REAL},
+    "device-plugin-off": {
+        "setup": CLUSTER_POLICY.with_values(switched(False, "devicePlugin")),
+        "gpus": False,
+        "requires": REAL,
+    },
     "tolerated-taint": {"setup": replace(NVIDIA_DRIVER, taint="nvidia.com/gpu"), "gpus": True},
     "untolerated-taint": {
         "setup": replace(NVIDIA_DRIVER, taint="reserved"),
@@ -103,8 +108,16 @@ INSTALLS = {
         "level": "advisory",
         "upstream": OPERATOR_BUG(2550),
     },
-    "dra-gpus-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "gpus")}), "gpus": False},
-    "dra-domains-off": {"setup": DRA_CHART.with_values({"resources": switched(False, "computeDomains")}), "gpus": True},
+    "dra-gpus-off": {
+        "setup": DRA_CHART.with_values({"resources": switched(False, "gpus")}),
+        "gpus": False,
+        "requires": REAL,
+    },
+    "dra-domains-off": {
+        "setup": DRA_CHART.with_values({"resources": switched(False, "computeDomains")}),
+        "gpus": True,
+        "requires": REAL,
+    },
     "dra-gates-null": {
         "setup": DRA_CHART.with_values({"featureGates": None}),
         "gpus": True,
@@ -153,6 +166,7 @@ PRECOMPILED = {"usePrecompiled": True}
             shares=False,
         ),
     },
+    fields=[("NVIDIADriver", "usePrecompiled")],
 )
 def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, changes: Sequence[Change]) -> None:
     """On nodes that differ in system and kernel, each node's driver MUST be the one for its own."""
@@ -165,13 +179,14 @@ def test_each_pool_gets_its_driver(operator: Installation, timeline: Timeline, c
 
 
 NODE_EVENTS = {
-    "reboot": row(CLUSTER_POLICY, fault(NodeReboot)),
-    "reboot-dra": row(DRA, fault(NodeReboot)),
+    "reboot": row(CLUSTER_POLICY, fault(NodeReboot), requires=REAL),
+    "reboot-dra": row(DRA, fault(NodeReboot), requires=REAL),
     "slow-driver": row(
         CLUSTER_POLICY,
         fault(SlowDriver, 12),
         Change(lambda operator: DeletedPod(operator.driver.operand)),
         upstream=OPERATOR_BUG(1939),
+        requires=REAL,
     ),
     "added": row(replace(NVIDIA_DRIVER, spare_nodes=1, lean=True), fault(AddedNode), shares=False),
     "removed": row(TWO_NODES, fault(RemovedNode, node=1), shares=False),
