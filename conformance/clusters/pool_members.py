@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from conformance.clusters.cluster import Cluster, ClusterShape
 from conformance.clusters.gpu_node import boot_gpus
-from conformance.clusters.pools import FEATURE, NodePool
+from conformance.clusters.pools import NodePool
 from conformance.kube.api import NODE, Api
 from conformance.kube.objects import labels_of
 
@@ -40,9 +40,7 @@ def gpus_of(cluster: Cluster, node: str) -> int:
 
 def kubelet_labels(pool: NodePool) -> dict[str, str]:
     """The labels that a node registers with, and so has again when it joins a second time."""
-    # Without the major version, the operator makes no driver for RHEL and its kin.
-    labels = {f"{FEATURE}system-os_release.VERSION_ID.major": pool.version.partition(".")[0]} | pool.node_labels
-    return {key: value for key, value in labels.items() if not _RESERVED_LABEL.match(key)}
+    return {key: value for key, value in pool.node_labels.items() if not _RESERVED_LABEL.match(key)}
 
 
 def boot_machine(cluster: Cluster, node: str, pool: NodePool) -> None:

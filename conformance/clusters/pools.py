@@ -22,6 +22,7 @@ class NodePool:
             **({} if self.gpus == 0 else {"pci-10de.present": "true"}),
             "system-os_release.ID": self.system,
             "system-os_release.VERSION_ID": self.version,
+            "system-os_release.VERSION_ID.major": self.version.partition(".")[0],
             "kernel-version.full": self.kernel,
         }
         own = dict(label.split("=", 1) for label in self.labels)

@@ -1,9 +1,9 @@
 """Plans: a setup and a list of operations, in YAML."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
@@ -20,12 +20,27 @@ from conformance.yaml_files import Document, read_document
 FORMAT = 1
 MAX_STEPS, MAX_WAIT_SECONDS = 200, 600
 Outcome = Literal["ready", "not-ready"]
-_KEYS = ("format", "title", "level", "upstream", "setup", "nodes", "gpus", "pools", "values", "steps")
+_KEYS = (
+    "format",
+    "title",
+    "level",
+    "upstream",
+    "setup",
+    "nodes",
+    "spare-nodes",
+    "gpus",
+    "pools",
+    "values",
+    "steps",
+    "finding",
+)
+_OF_A_FINDING = {"name": str, "awaits-pods": bool, "peers": dict, "renders": list}
 
 
 @dataclass(frozen=True)
 class Heal:
     operation: str = ""  # by default, all
+    of: Operation | None = None  # just that of one earlier step
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,7 @@ class Plan:
     title: str = ""
     level: Level = "required"
     upstream: str = ""
+    finding: dict[str, Any] = field(default_factory=dict)  # of the explorer; the plan then judges only that
 
     @property
     def operations(self) -> list[Operation]:
@@ -69,25 +85,57 @@ def read_plan(path: Path) -> Plan:
             raise UsageError(f"it is not in format {FORMAT}; upgrade gpu-conformance to read it")
     with _at(path, document, "level"):
         level = cast(Level, _one_of(document.get("level", "required"), get_args(Level), "level"))
-    setup, steps = _setup(path, document), list[Step]()
+    setup, steps, finding = _setup(path, document), list[Step](), _finding(path, document)
     with _at(path, document, "steps"):
-        if not (isinstance(listed := document.get("steps"), list) and 0 < len(listed) <= MAX_STEPS):
+        if not (isinstance(listed := document.get("steps"), list) and (not finding) <= len(listed) <= MAX_STEPS):
             raise UsageError(f"steps must be a list of 1 to {MAX_STEPS} operations; start each line with a dash")
     for number, written in enumerate(listed):
         with _at(path, document, "steps", number):
             steps.append(_step(written, setup, steps))
     title, upstream = (" ".join(str(document.get(key) or "").split()) for key in ("title", "upstream"))
-    plan = Plan(setup, tuple(steps), title, level, upstream)
+    setup = replace(setup, has_prometheus=bool(finding))  # as in the explorer's clusters
+    plan = Plan(setup, tuple(steps), title, level, upstream, finding)
     with _at(path, document, "steps"):
-        if not plan.operations:
+        if not (plan.operations or finding):
             raise UsageError("no step changes anything; add an operation from `gpu-conformance inject --list`")
     return plan
+
+
+def saved_steps(steps: Sequence[Step]) -> list[object]:
+    """As a plan has them."""
+
+    def saved(step: Step) -> object:
+        match step:
+            case Heal(of=Operation() as healed):
+                return {"heal": next(number for number, other in enumerate(steps, start=1) if other is healed)}
+            case Heal(name):
+                return {"heal": name} if name else "heal"
+            case Expect(outcome):
+                return {"expect": outcome}
+            case Wait(seconds):
+                return {"wait": seconds}
+            case _:
+                return {step.name: dict(step.parameters)} if step.parameters else step.name
+
+    return list(map(saved, steps))
+
+
+def _finding(path: Path, document: Document) -> dict[str, Any]:
+    with _at(path, document, "finding"):
+        finding = document.get("finding") or {}
+        if finding and not (isinstance(finding, dict) and finding.get("name")):
+            raise UsageError("finding must be as `explore` wrote it, with a name; correct it, or leave it out")
+    for key, value in finding.items():
+        with _at(path, document, "finding", key):
+            if not isinstance(value, _OF_A_FINDING[_one_of(key, tuple(_OF_A_FINDING), "key of a finding")]):
+                raise UsageError(f"{key} must be as `explore` wrote it; correct it")
+    return dict(finding)
 
 
 def _setup(path: Path, document: Document) -> Setup:
     with _at(path, document, "setup"):
         setup = NAMED_SETUPS[_one_of(document.get("setup", "cluster-policy"), tuple(NAMED_SETUPS), "setup")]
-    for key, most in (("nodes", MAX_NODES), ("gpus", MAX_GPUS)):
+    for key, most in (("nodes", MAX_NODES), ("spare-nodes", MAX_NODES), ("gpus", MAX_GPUS)):
         with _at(path, document, key):
             if str(document.get(key, 1)) not in map(str, range(1, most + 1)):
                 raise UsageError(f"{key} must be a number from 1 to {most}; correct it")
@@ -96,6 +144,7 @@ def _setup(path: Path, document: Document) -> Setup:
             raise UsageError("values must be a mapping of chart values; correct it")
     nodes, gpus = (int(document[key]) if key in document else None for key in ("nodes", "gpus"))
     setup = replace(setup, nodes=nodes, gpus=gpus, pools=_pools(path, document))
+    setup = replace(setup, spare_nodes=int(document.get("spare-nodes", setup.spare_nodes)))
     with _at(path, document, "pools"):
         if setup.pooled_nodes > (most := nodes + setup.spare_nodes if nodes else MAX_NODES):
             remedy = "leave out `nodes`" if nodes else "lower a count"
@@ -141,6 +190,10 @@ def _step(written: object, setup: Setup, earlier: list[Step]) -> Step:
         if type(given) not in (int, float) or not 0 < given <= MAX_WAIT_SECONDS:
             raise UsageError(f"wait takes seconds, up to {MAX_WAIT_SECONDS}; write it as `wait: 10`")
         return Wait(given)
+    if name == "heal" and type(given) is int:
+        if not (0 < given <= len(earlier) and isinstance(operation := earlier[given - 1], Operation)):
+            raise UsageError(f"step {given} is no earlier operation, so it cannot be healed; count the steps from 1")
+        return Heal(of=operation)
     if name == "heal":
         healed = definition_of(str(given)).name if given else ""
         if not any(isinstance(step, Operation) and healed in ("", step.name) for step in earlier):

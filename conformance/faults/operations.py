@@ -106,22 +106,22 @@ class InForce:
     """The operations that have been applied to an installation, and not yet healed."""
 
     operator: Installation
-    faults: list[tuple[str, Fault]] = field(default_factory=list)
+    faults: list[tuple[Operation, Fault]] = field(default_factory=list)
 
     def apply(self, operation: Operation) -> Fault:
         fault = operation.on(self.operator).__enter__()
-        self.faults.append((operation.definition.name, fault))
+        self.faults.append((operation, fault))
         return fault
 
-    def heal(self, name: str = "") -> None:
-        """End the faults of one operation, or all faults, the latest first."""
+    def heal(self, name: str = "", only: Operation | None = None) -> None:
+        """End the faults of one name, only one fault, or all, the latest first."""
         name = name and definition_of(name).name
         with ExitStack() as endings:  # one that turns out never to have taken effect leaves no other in force
             for applied in self.faults:
-                if name in ("", applied[0]):
+                if name in ("", applied[0].definition.name) and (only is None or applied[0] is only):
                     endings.callback(self._end, applied)
 
-    def _end(self, applied: tuple[str, Fault]) -> None:
+    def _end(self, applied: tuple[Operation, Fault]) -> None:
         applied[1].end()
         self.faults.remove(applied)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from conformance.failing_steps import fits
-from conformance.reporting.results import Result, Run, gate_line, printable
+from conformance.reporting.results import EXPLORE, Result, Run, gate_line, printable
 
 _JUDGED = ("passed", "failed")
 
@@ -28,6 +28,9 @@ class Comparison:
         judged = {result.id for result in later if result.verdict == "passed"} | known
         judged |= {result.id.rpartition("/")[0] for result in failing.values() if result.is_invariant}
         judged -= {result.id for result in later if result.verdict not in _JUDGED}
+        parts = [result for result in later if result.id.startswith(EXPLORE) and not result.is_finding]
+        if parts and all(result.verdict != "inconclusive" for result in parts) and not no_longer_ran(earlier, later):
+            judged |= {result.id for result in earlier if result.is_finding} - {result.id for result in later}
         gone = [result for result in earlier if result.verdict == "failed" and result.id not in failing]
         new = [result for result in failing.values() if result.id not in known]
         return cls(
@@ -77,7 +80,8 @@ def failed_before(earlier: Sequence[Result], later: Sequence[Result]) -> set[str
 
 def no_longer_ran(earlier: Sequence[Result], later: Sequence[Result]) -> list[Result]:
     judged = {result.id for result in later if result.verdict in _JUDGED}
-    return [result for result in earlier if result.verdict in _JUDGED and result.is_case and result.id not in judged]
+    cases = (result for result in earlier if result.is_case and not result.is_finding)
+    return [result for result in cases if result.verdict in _JUDGED and result.id not in judged]
 
 
 def _is_the_same(earlier: Result, later: Result) -> bool:

@@ -9,6 +9,7 @@ from conformance.reporting.comparison import failed_before, no_longer_ran
 from conformance.reporting.results import (
     EXIT_INCOMPLETE,
     EXIT_PASSED,
+    EXPLORE,
     STATUSES,
     WAIVED,
     Decision,
@@ -80,8 +81,10 @@ class Gate:
         for waiver in self.waivers:
             covered = [result for result in run.results if waiver.covers(result.id)]
             above = [result for result in run.results if waiver.scenario.startswith(f"{result.id}/") and result.is_case]
-            is_known = self.known_ids is None or any(
-                waiver.covers(name) or waiver.scenario.startswith(f"{name}/") for name in self.known_ids
+            is_known = (
+                self.known_ids is None
+                or waiver.scenario.startswith(EXPLORE)
+                or any(waiver.covers(name) or waiver.scenario.startswith(f"{name}/") for name in self.known_ids)
             )
             if today > waiver.expires:
                 yield f"Stale waiver: {waiver.scenario} expired on {waiver.expires}"

@@ -54,7 +54,7 @@ def merged_shards(folders: Sequence[RunFolder], runs: Sequence[Run]) -> Run:
         for name, level in first.selection.items()
         if name not in ran
     ]
-    others = [each for each in results if not each.is_invariant]
+    others = [result for result in results if not (result.is_invariant or result.is_finding)] + _findings(results)
     overridden = sorted({path for run in runs for path in run.target.get("overridden_values", [])})
     target = {key: value for key, value in first.target.items() if key != VALUES_DIGEST}
     target |= {"overridden_values": overridden} if overridden else {}
@@ -98,6 +98,20 @@ def copy_evidence(merged: Run, folders: Sequence[RunFolder], runs: Sequence[Run]
             shutil.copy(steps, to.allure_results)
 
 
+def _findings(results: Sequence[Result]) -> list[Result]:
+    """Several shards may have come upon one. It gets their worst verdict, and all that showed it."""
+    by_id = defaultdict(list)
+    for finding in (result for result in results if result.is_finding):
+        by_id[finding.id].append(finding)
+    return [
+        replace(
+            min(same, key=lambda result: (WORST_FIRST.index(result.verdict), result.level != "required")),
+            steps=sorted({step for result in same for step in result.steps}),
+        )
+        for _, same in sorted(by_id.items())
+    ]
+
+
 def _invariants(results: Sequence[Result]) -> list[Result]:
     invariants = [each for each in results if each.is_invariant]
     return merged_invariants([replace(each, message=each.message.partition("\nIn: ")[0]) for each in invariants])
@@ -125,7 +139,7 @@ def _identity(run: Run, runs: Sequence[Run]) -> dict[str, object]:
         "their --set, --values or --deadline": flags,
         "their clusters": [run.environment.get(key) for key in _OF_THE_CLUSTER],
         "their expected GPUs and nodes": run.environment.get("expected"),
-        "their scenarios": run.selection,
+        "their scenarios": (run.selection, run.environment.get("explored")),
         "their number of shards": run.shard.partition("/")[2],
         "their number of rounds": run.environment.get("rounds"),
     }

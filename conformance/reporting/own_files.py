@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 TIMELINE, PICTURE = "timeline.jsonl", "timeline.svg"
-ATTACHED = ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log")
+ATTACHED = ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log", "plan.yaml", "report.md", "snapshots.json")
 # Ours have name-based UUIDs, and those of the user's own Allure runs random ones.
 _OF_ALLURE = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}-(result\.json|attachment\.\w+)|environment\.properties")
 _SIGNATURES = {

@@ -34,7 +34,7 @@ STATUSES: dict[int, Status] = {
     EXIT_INCOMPLETE: "incomplete",
     EXIT_INTERRUPTED: "interrupted",
 }
-INVARIANT, WAIVED = "invariant", "Waived"
+INVARIANT, EXPLORE, WAIVED = "invariant", "explore/", "Waived"
 _UNCONFIRMED = "Unconfirmed: seen only on simulated kubelets."
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*(/[a-z0-9][a-z0-9-]*)*")
 
@@ -97,6 +97,11 @@ class Result:
     @property
     def is_case(self) -> bool:
         return not (self.is_invariant or self.seen_in)
+
+    @property
+    def is_finding(self) -> bool:
+        """Of the explorer. Unlike a case, it is absent from a run that does not show it."""
+        return self.id.startswith(EXPLORE) and not self.id.startswith(f"{EXPLORE}tried/")
 
     @property
     def is_waived(self) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args
 from conformance.errors import UsageError
 from conformance.reporting import own_files
 from conformance.reporting.own_files import TIMELINE
-from conformance.reporting.results import INVARIANT, Decision, Result, Run, Status, merged_invariants
+from conformance.reporting.results import EXPLORE, INVARIANT, Decision, Result, Run, Status, merged_invariants
 from conformance.verdicts import Level
 
 FORMAT = 1
@@ -90,6 +90,10 @@ class RunFolder:
         own_files.remove(self.evidence_of(case_id).values(), below=self._scenarios)
         shutil.copytree(self._running / f"{_file_name(case_id)}.evidence", self.evidence(case_id), dirs_exist_ok=True)
 
+    def discard(self, finding_id: str) -> None:
+        own_files.remove(self.evidence_of(finding_id).values(), below=self._scenarios)
+        (self._running / f"{_file_name(finding_id)}.result").unlink(missing_ok=True)
+
     def started_at(self, case_id: str) -> float:
         saved = self._saved(case_id, "result")
         return saved[0].started if saved else 0.0
@@ -124,7 +128,7 @@ class RunFolder:
                 case, parts = self._with_parts(pending)
                 results += [case, *parts]
                 invariants += self._invariants(case)
-            run = replace(run, results=results + merged_invariants(invariants))
+            run = replace(run, results=results + self._findings() + merged_invariants(invariants))
             self._write_run(run)
         return run
 
@@ -193,8 +197,13 @@ class RunFolder:
 
     def _case_ids(self) -> list[str]:
         run = self._read_run()
-        pending = self._pending(run) if self.is_unfinished else []
+        pending = [*self._pending(run), *self._findings()] if self.is_unfinished else []
         return [*dict.fromkeys(result.id for result in [*run.results, *pending] if result.is_case)]
+
+    def _findings(self) -> list[Result]:
+        """The explorer cannot say beforehand which there will be."""
+        saved = (_read_results(file) or [] for file in sorted(self._running.glob(f"{_file_name(EXPLORE)}*.result")))
+        return [result for results in saved for result in results if result.is_finding]
 
     def _pending(self, run: Run) -> list[Result]:
         """results.json has them too, should a full disk have left the list empty."""

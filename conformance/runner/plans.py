@@ -67,8 +67,8 @@ def _take(step: Step, in_force: InForce) -> None:
         case Wait(seconds):
             with timeline.step(f"Wait for {seconds:g} s"):
                 timeline.reaches(_NEVER, seconds)
-        case Heal(name):
-            in_force.heal(name)
+        case Heal(name, only):
+            in_force.heal(name, only)
             await_reaction(operator)
         case _:
             in_force.apply(step)

@@ -58,6 +58,7 @@ class Setup:
     host_driver: bool = False  # the nodes bring their own, and the operator's is off
     lean: bool = False  # without the exporter and feature discovery, for the sake of speed
     pools: tuple[NodePool, ...] = ()  # they describe the first nodes, and then the spare ones
+    has_prometheus: bool = False  # the API serves the kinds of its operator
 
     @property
     def pooled_nodes(self) -> int:

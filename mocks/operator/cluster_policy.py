@@ -22,12 +22,14 @@ _MODULE_LOADED = "grep -q '^nvidia ' /proc/modules"
 
 def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
     spec = resource.get("spec", {})
+    if "panics-without-block" in DEFECTS and "daemonsets" not in spec:
+        print("panic: nil map in github.com/reference/operator.render(0x0)")
 
     def operand(name: str, block: str, program: str, first: Object) -> list[Object]:
         if not is_on(spec, block):
             return []
         paths = {"DRIVER_ROOT_CTR_PATH": "/run/nvidia/driver"}
-        main = container(program, image(spec[block]), [program], paths, spec[block])
+        main = container(program, image(spec[block]), [program], paths, _settings_of(block, spec))
         return [daemon_set(name, [main], [first], runtimeClassName="nvidia", **pull_secrets(spec[block]))]
 
     validated = container("validator", VALIDATOR_IMAGE, ["sh", "-c", "trap exit TERM; sleep infinity & wait"])
@@ -42,3 +44,12 @@ def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
         *monitoring(spec, "", [gate(dcgm_gate)], probes_gpus="tcp-liveness" not in DEFECTS),
     ]
     return with_pod_settings(spec.get("daemonsets", {}), manifests)
+
+
+def _settings_of(block: str, spec: Object) -> Object:
+    settings: Object = spec[block]
+    if block == "gfd" and "drops-env" in DEFECTS:
+        return settings | {"env": []}
+    if block == "devicePlugin" and "borrows-resources" in DEFECTS:
+        return {"resources": spec.get("toolkit", {}).get("resources")} | settings
+    return settings

@@ -18,6 +18,8 @@ def monitoring(spec: Object, suffix: str, gates: Sequence[Object], probes_gpus: 
         probes = {"readinessProbe": listening, "livenessProbe": seeing if probes_gpus else listening}
         engine = container("nvidia-dcgm-ctr", image(spec["dcgm"]), ["nv-hostengine"], {}, spec["dcgm"], **probes)
         service = {"selector": {"app": hostengine}, "ports": [{"port": 5555}], "internalTrafficPolicy": "Local"}
+        if "wrong-service-selector" in DEFECTS:
+            service["selector"] = {"app": f"{hostengine}-engine"}
         manifests += [
             daemon_set(hostengine, [engine], gates, runtimeClassName="nvidia", **pull_secrets(spec["dcgm"])),
             {"apiVersion": "v1", "kind": "Service", "metadata": {"name": hostengine}, "spec": service},

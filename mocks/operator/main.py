@@ -39,7 +39,8 @@ def reconcile(kube: Kube, path: str, resource: Object, render: Render, owned: di
         kube.merge(f"{path}/status", {"status": _status(state, "ReconcileFailed", str(refusal))})
         return for_secret and "no-secret-retry" not in DEFECTS
     for unwanted in sorted(owned.keys() - manifests.keys()):
-        kube.request("DELETE", unwanted)
+        if not ("keeps-services" in DEFECTS and "/services/" in unwanted):
+            kube.request("DELETE", unwanted)
     waiting = [each["metadata"]["name"] for each in applied if each["kind"] == "DaemonSet" and not _rolled_out(each)]
     status = (
         _status("notReady", "OperandNotReady", f"waiting for {', '.join(waiting)}") if waiting else _status("ready")
@@ -78,17 +79,18 @@ def _status(state: str, error_reason: str = "", message: str = "") -> Object:
     return {"state": state, "conditions": [ready, error]}
 
 
-def label_gpu_nodes(kube: Kube) -> list[Object]:
+def label_gpu_nodes(kube: Kube, has_just_started: bool) -> list[Object]:
     nodes: list[Object] = kube.get(f"{_NODES}?labelSelector=feature.node.kubernetes.io/pci-10de.present")["items"]
-    for node in nodes:
-        if GPU_NODE_LABEL not in node["metadata"]["labels"] and "vacuous-ready" not in DEFECTS:
+    unlabelled = [node for node in nodes if GPU_NODE_LABEL not in node["metadata"]["labels"]]
+    if "vacuous-ready" not in DEFECTS and (has_just_started or "labels-only-at-start" not in DEFECTS):
+        for node in nodes if unlabelled and "patches-every-node" in DEFECTS else unlabelled:
             kube.merge(f"{_NODES}/{node['metadata']['name']}", {"metadata": {"labels": {GPU_NODE_LABEL: "true"}}})
     return nodes
 
 
 def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> bool:
     """Return whether to try again."""
-    labels, again = [node["metadata"]["labels"] for node in label_gpu_nodes(kube)], False
+    labels, again = [node["metadata"]["labels"] for node in label_gpu_nodes(kube, not reconciled)], False
     by_owner: defaultdict[str, dict[str, Object]] = defaultdict(dict)
     for collection in _COLLECTIONS.values():
         for metadata in (found["metadata"] for found in (kube.find(collection) or {}).get("items", [])):

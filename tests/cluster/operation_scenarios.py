@@ -34,6 +34,7 @@ GROUPS = {
         "name-missing-secret": {"name": "absent"},
         "pause-container": {"operand": "controller"},
         "refuse-writes": DAEMON_SETS,
+        "flap-node-label": {"label": "feature.node.kubernetes.io/kernel-version.full"},
         "relabel-node": {"labels": {"rack": "7"}},
         "restart-container": EXPORTER,
         "revoke-permission": DAEMON_SETS | {"verb": "create"},

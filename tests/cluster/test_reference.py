@@ -50,7 +50,7 @@ def run(out, *arguments):
 
 
 @pytest.mark.parametrize(
-    "defect", [pytest.param(name, marks=[] if name == QUICK else pytest.mark.slow) for name in known_defects()]
+    "defect", [pytest.param(name, marks=[] if name == QUICK else pytest.mark.slow) for name in REASONS]
 )
 def test_a_defect_fails_its_scenario(defect, tmp_path):
     case = known_defects()[defect]["fails"]

@@ -78,7 +78,9 @@ class KnownReplies:
 
     def forget_what_depends_on(self, request: ApiRequest) -> None:
         """For a write of the cluster's owner."""
-        if not request.name or any(f"/{group}/" in request.path for group in (RBAC, *_DECIDE_ANY_REPLY)):
+        if request.verb == "deletecollection" or any(
+            f"/{group}/" in request.path for group in (RBAC, *_DECIDE_ANY_REPLY)
+        ):
             self._good.clear()
         self._good.pop((request.collection, request.name), None)
 

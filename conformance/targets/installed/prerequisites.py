@@ -3,6 +3,7 @@
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
 from conformance.kube.api import NODE, RBAC, ROLE, ROLE_BINDING, Api, Kind
+from conformance.targets.installed.monitoring import define_monitoring_kinds
 from conformance.targets.nvidia.driver import create_driver_secret
 from conformance.targets.nvidia.nodes import remove_node
 from conformance.targets.setups import ADDITIONAL_NAMESPACE, DRIVER_SECRET, NAMESPACE, Setup
@@ -14,6 +15,8 @@ _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 def prepare_cluster(cluster: Cluster, setup: Setup) -> None:
     api = cluster.api
     api.create(_NAMESPACE, "", {"metadata": {"name": NAMESPACE}})
+    if setup.has_prometheus:
+        define_monitoring_kinds(api)
     if setup.has_secret:
         create_driver_secret(api, DRIVER_SECRET)
     if setup.variant == "configured-controller":

@@ -1,1 +1,55 @@
-meant: []
+# What the explorer cannot derive from the GPU Operator itself. docs/exploring.md explains the keys.
+
+setups: [cluster-policy, nvidia-driver, gpu-cluster]
+
+status:
+  field: state
+  ready: ready
+  settled: [ready, ignored, disabled]
+  error_condition: Error
+  reasons_of_a_rollout: ["*NotReady"]
+  never_ready: [ComputeDomain, ComputeDomainClique]
+
+calm:
+  values:
+    driver: {upgradePolicy: {autoUpgrade: false}}
+  reason: A driver upgrade moves on a timer of two minutes. The profile `upgrade` judges it.
+
+volatile:
+  - keys: [nvidia.com/gpu-driver-upgrade-state, "nvidia.com/gpu-driver-upgrade-*-start-time", "nvidia.com/gpu-driver-upgrade.*"]
+    reason: The upgrade controller writes them on its own timer.
+  - keys: ["volumes.kubernetes.io/*", "node.alpha.kubernetes.io/*", "csi.volume.kubernetes.io/*"]
+    reason: They are the kubelet's.
+
+needs_more:
+  - fields: [ClusterPolicy.driver.enabled, ClusterPolicy.driver.useNvidiaDriverCRD, NVIDIADriver.default, NVIDIADriver.driverType]
+    reason: The nodes then need a driver from elsewhere.
+  - fields: ["*.rdma.*"]
+    reason: The driver waits for a network driver that the mock nodes lack.
+
+labels:
+  - changes:
+      - {nvidia.com/mig.capable: "true"}
+      - {nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB}
+      - {nvidia.com/gpu.deploy.operands: "false"}
+      - {feature.node.kubernetes.io/system-os_release.VERSION_ID: "24.04"}
+      - {feature.node.kubernetes.io/kernel-version.full: 6.8.0-mock}
+      - {feature.node.kubernetes.io/pci-10de.present: "false"}
+      - {feature.node.kubernetes.io/pci-10de.present: null, feature.node.kubernetes.io/pci-0302_10de.present: "true"}
+    reason: The operator reads them, and no object of a default installation shows that.
+
+labels_of_modes:
+  - changes:
+      - {nvidia.com/gpu.workload.config: vm-passthrough}
+      - {nvidia.com/gpu.workload.config: vm-vgpu}
+      - {nvidia.com/gpu.workload.config: container}
+    reason: It reads this one only while sandbox workloads are on.
+
+instances:
+  unlike_the_installed: {default: null}  # a second default is a conflict, which `twin` tries
+
+meant:
+  - offences: ["effect/*-upgrade-policy-*"]
+    reason: It acts only during a driver upgrade, which the profile `upgrade` judges.
+  - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
+    reason: It acts only on OpenShift.

@@ -8,6 +8,7 @@
 {{- toJson $known }}
 {{- end }}
 {{- $pods := pick .Values.daemonsets "labels" "annotations" "tolerations" }}
+{{- if has "chart-drops-field" .Values.defects }}{{ $pods = omit $pods "annotations" }}{{ end }}
 {{- $driver := include "block" (list .Values.driver "secretEnv") | fromJson }}
 {{- $_ := set $driver "manager" (include "block" (list .Values.driver.manager) | fromJson) }}
 {{- if .Values.clusterPolicy.deployCR }}

@@ -1,0 +1,114 @@
+"""Waits until the target has reacted, and collects what the oracles need."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from conformance.clusters.simulated.provider import SimulatedCluster
+from conformance.errors import Inconclusive
+from conformance.kube.api import Object
+from conformance.kube.served_kinds import served_kinds
+from conformance.oracles.convergence import await_reaction
+from conformance.oracles.snapshots import Snapshot
+from conformance.oracles.snapshotting import DERIVED, Snapshotter
+from conformance.targets.installed.installation import Installation
+from conformance.targets.installed.rollouts import activity
+from conformance.targets.profile import profile_of
+from conformance.timeline.checks import Check, Finding
+from conformance.timeline.requests import request_of
+
+_ALWAYS, _NEVER = (Check("", lambda _, holds=holds: Finding(holds, "")) for holds in (True, False))  # type: ignore[misc]
+_QUIET, _QUIET_BEFORE_A_RETRY, _QUIET_AFTER_A_START, _AT_MOST = 0.06, 0.25, 0.6, 20.0  # seconds
+_FURTHER_LOOKS = 4
+_POD_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Sighting:
+    snapshot: Snapshot
+    requests: list[Object]
+    panics: list[str]
+    is_at_rest: bool
+
+
+class Observer:
+    def __init__(self, operator: Installation) -> None:
+        cluster, target = operator.cluster, operator.target
+        self.operator, self.profile, self.awaits_pods = operator, profile_of(target.is_dra_chart), True
+        self.simulation = cluster if isinstance(cluster, SimulatedCluster) else None
+        kinds = [kind for kind in served_kinds(cluster.api) if kind.name not in DERIVED]
+        operator.timeline.watch(kinds)
+        self.kinds = {kind.name: kind for kind in kinds}
+        self._by_collection = {kind.path(): kind for kind in kinds}
+        self.schemas = target.schemas
+        self._snapshotter = Snapshotter(self.profile, kinds, self.schemas)
+        self._audit_offset = self._entries_read = 0
+        if self.simulation:
+            self.simulation.command("configure", pod_seconds=_POD_SECONDS)
+
+    def await_pods(self, awaits_pods: bool) -> None:
+        """If not, a simulated cluster does not even make them, which is quicker."""
+        if self.simulation and awaits_pods != self.awaits_pods:
+            self.simulation.command("pause_controllers", paused=not awaits_pods)
+        self.awaits_pods = awaits_pods
+
+    @contextmanager
+    def making_pods(self) -> Iterator[None]:
+        """For a restart of the target, which needs a new pod."""
+        awaits_pods = self.awaits_pods
+        self.await_pods(True)
+        try:
+            yield
+        finally:
+            self.await_pods(awaits_pods)
+
+    def pause(self, seconds: float) -> None:
+        self.operator.timeline.reaches(_NEVER, seconds)
+
+    def look(self, after_a_start: bool = False) -> Sighting:
+        """A target that has just started waits for its caches without a sign of life."""
+        is_at_rest = self._settle(_QUIET_AFTER_A_START if after_a_start else _QUIET)
+        timeline, requests = self.operator.timeline, self._new_requests()
+        latest = requests
+        for _ in range(_FURTHER_LOOKS if self.simulation else 0):
+            if any(map(_is_followed_by_a_wait, latest)):
+                is_at_rest, latest = self._settle(_QUIET_BEFORE_A_RETRY), self._new_requests()
+                requests = requests + latest
+        self._snapshotter.note(requests)
+        snapshot = self.current()
+        entries, self._entries_read = timeline.entries[self._entries_read :], len(timeline.entries)
+        return Sighting(
+            snapshot, requests, [entry["line"] for entry in entries if entry["type"] == "panic"], is_at_rest
+        )
+
+    def current(self) -> Snapshot:
+        """Without waiting."""
+        return self._snapshotter.take(self.operator.timeline.state, self.awaits_pods)
+
+    def _settle(self, quiet: float) -> bool:
+        timeline = self.operator.timeline
+        if not self.simulation:
+            await_reaction(self.operator)
+            if self.awaits_pods:
+                timeline.reaches(timeline.at_rest(_ALWAYS, activity), timeline.deadlines.reaction)
+            timeline.catch_up()
+            return True
+        answer = self.simulation.command("settle", quiet=quiet, within=_AT_MOST)
+        for collection, version in answer["versions"].items():
+            if kind := self._by_collection.get(collection):
+                timeline.written(kind, {"metadata": {"resourceVersion": version}})
+        return bool(answer["at_rest"])
+
+    def _new_requests(self) -> list[Object]:
+        if (log := self.operator.cluster.audit_log(self._audit_offset)) is None:
+            raise Inconclusive("the cluster keeps no audit log; start another")
+        whole = log[: log.rfind(b"\n") + 1]
+        self._audit_offset += len(whole)
+        return [request_of(json.loads(line)) for line in whole.splitlines()]
+
+
+def _is_followed_by_a_wait(request: Object) -> bool:
+    """Clients sleep while a new cache fills, and before they try again after a conflict."""
+    is_conflict = request["code"] == 409 and request["verb"] != "create"
+    return bool(request["verb"] == "watch" or is_conflict or request["code"] in (429, 500, 503))

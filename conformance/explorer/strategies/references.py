@@ -1,0 +1,74 @@
+"""`references`: what a spec names comes late, is edited and goes, and so does what the target has made."""
+
+from conformance.explorer.search import Search
+from conformance.explorer.steps import edit, restart, undo, value_at
+from conformance.explorer.strategies.fields import leaves_of, may_name_an_object, objects_named
+from conformance.explorer.strategies.part import Part
+from conformance.explorer.values import samples, token
+from conformance.faults.operations import Operation
+from conformance.kube.objects import name_of
+from conformance.oracles.snapshots import kind_in
+from conformance.targets.installed.kinds import KINDS
+
+
+def explore_references(search: Search, part: Part) -> None:
+    with search.within(*part.survey.all_on):
+        for leaf in (leaf for leaf in leaves_of(search) if part.has(".".join(leaf.path)) and not leaf.is_deprecated):
+            for sample in samples(leaf, value_at(search.spec, leaf.path)):
+                if may_name_an_object(leaf, sample):
+                    _try_reference(search, edit(search.kind, leaf.path, sample.value), sample.value)
+    _tamper(search, part)
+
+
+def _try_reference(search: Search, naming: Operation, name: str) -> None:
+    """Only an object that the target reads can come too late for it. The kubelet looks after the others."""
+    objects = objects_named(name)
+    series = search.attempt(*objects, naming, unjudged=len(objects)).series
+    plain = search.attempt(naming).series
+    if not (series and plain) or not plain.since(series.last.snapshot):
+        return
+    for creation in objects:
+        supplied = search.attempt(creation, naming, unjudged=1).series
+        if supplied and not supplied.since(series.last.snapshot):
+            late = Operation(creation.name, creation.parameters)
+            search.attempt(
+                creation,
+                naming,
+                undo(naming),
+                undo(creation),
+                again := _copy(naming),
+                late,
+                undo(late),
+                restart(),
+                undo(again),
+            )
+            if creation.parameters["manifest"]["kind"] in KINDS:
+                change = {"data": {token((name,), "another key"): token((name,), "another value")}}
+                kind = creation.parameters["manifest"]["kind"]
+                search.attempt(
+                    creation,
+                    naming,
+                    Operation("edit-object", {"kind": kind, "name": name, "change": change}),
+                    restart(),
+                    unjudged=1,
+                )
+
+
+def _tamper(search: Search, part: Part) -> None:
+    """Helm's objects are for Helm to put back."""
+    for title in [title for title in search.snapshot.objects if part.has(title) and kind_in(title) in KINDS]:
+        made, kind = search.snapshot.objects[title], kind_in(title)
+        metadata = made.content.get("metadata")
+        if metadata and "meta.helm.sh/release-name" not in metadata["annotations"] and "-of-" not in title:
+            address = {"kind": kind, "name": name_of(made.content)}
+            search.attempt(Operation("delete-object", address))
+            if data := made.content.get("data"):
+                search.attempt(Operation("edit-object", address | {"change": {"data": {min(data): token((title,))}}}))
+            elif "template" in made.content.get("spec", ()):
+                change = {"spec": {"template": {"spec": {"priorityClassName": "system-cluster-critical"}}}}
+                search.attempt(Operation("edit-object", address | {"change": change}))
+
+
+def _copy(operation: Operation) -> Operation:
+    """A heal refers to one step, so each step is an object of its own."""
+    return Operation(operation.name, operation.parameters)

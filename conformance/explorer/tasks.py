@@ -1,0 +1,86 @@
+"""The parts of a campaign. They are the same for every target, so that shards and baselines agree on them."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from conformance.errors import UsageError
+from conformance.explorer.search import Search
+from conformance.explorer.strategies.crashes import explore_crashes
+from conformance.explorer.strategies.fields import explore_fields, explore_pairs, explore_switches
+from conformance.explorer.strategies.invalid import explore_invalid
+from conformance.explorer.strategies.nodes import explore_instances, explore_nodes
+from conformance.explorer.strategies.part import Part
+from conformance.explorer.strategies.references import explore_references
+from conformance.explorer.strategies.sequences import explore_sequences
+from conformance.explorer.trials import Stage
+from conformance.targets.profile import TargetProfile
+
+CHART = "chart"
+TRIED = "explore/tried/"
+
+
+@dataclass(frozen=True)
+class Generator:
+    strategy: str
+    explore: Callable[[Search, Part], None]
+    parts: int
+    awaits_pods: bool = False
+    is_random: bool = False  # so that another seed gives other inputs
+
+
+GENERATORS = {
+    "fields": Generator("fields", explore_fields, 6),
+    "pairs": Generator("fields", explore_pairs, 1, is_random=True),
+    "switches": Generator("fields", explore_switches, 3, awaits_pods=True),
+    "invalid": Generator("invalid", explore_invalid, 2),
+    "references": Generator("references", explore_references, 2),
+    "nodes": Generator("nodes", explore_nodes, 3, awaits_pods=True),
+    "instances": Generator("nodes", explore_instances, 1, awaits_pods=True),
+    "sequences": Generator("sequences", explore_sequences, 2, awaits_pods=True, is_random=True),
+    "crashes": Generator("crashes", explore_crashes, 3, awaits_pods=True, is_random=True),
+}
+STRATEGIES = ("fields", CHART, "invalid", "nodes", "references", "sequences", "crashes")
+
+
+@dataclass(frozen=True)
+class Task:
+    generator: str
+    stage: Stage
+    number: int = 0
+
+    @property
+    def id(self) -> str:
+        return TRIED + (
+            CHART if self.generator == CHART else f"{self.generator}-{self.stage.setup_name}-{self.number + 1}"
+        )
+
+
+def strategies_in(given: Sequence[str]) -> list[str]:
+    names = [name.strip() for text in given for name in text.split(",")]
+    for name in (name for name in names if name not in STRATEGIES):
+        raise UsageError(f"there is no strategy {name[:40]!r}; use one or more of {', '.join(STRATEGIES)}")
+    return names or list(STRATEGIES)
+
+
+def tasks_of(profile: TargetProfile, strategies: Sequence[str]) -> list[Task]:
+    """Those of one stage are together, since they share a cluster."""
+    calm = json.dumps(profile.cluster.get("calm", {}).get("values", {}), sort_keys=True)
+
+    def of_setup(name: str) -> Iterator[Task]:
+        for key, generator in sorted(GENERATORS.items(), key=lambda entry: entry[1].awaits_pods):
+            stage = Stage(name, True, calm) if generator.awaits_pods else Stage(name)
+            if generator.strategy in strategies:
+                yield from (Task(key, stage, number) for number in range(generator.parts))
+
+    setups = profile.cluster["setups"]
+    return [
+        *[Task(CHART, Stage(setups[0]))] * (CHART in strategies),
+        *(task for name in setups for task in of_setup(name)),
+    ]
+
+
+def shard_of(tasks: Sequence[Task], number: int, count: int) -> list[Task]:
+    """The same part of every setup is in one shard, so that it sees a field together with its peers."""
+    groups = list(dict.fromkeys((task.generator, task.number) for task in tasks))
+    return [task for task in tasks if groups.index((task.generator, task.number)) % count == number - 1]

@@ -1,0 +1,67 @@
+"""History and Recovery: the same inputs give the same cluster, whatever came before or in between."""
+
+from collections.abc import Iterator, Sequence
+
+from conformance.kube.objects import owners_of
+from conformance.oracles.observations import Observation, Series, listed
+from conformance.oracles.offences import Offence
+from conformance.oracles.snapshots import Difference, Snapshot, general_title, kind_in, remade, spelled
+
+
+def divergences(series: Series) -> Iterator[Offence]:
+    last = series.last
+    alike = [at for at, earlier in enumerate(series.observations[:-1]) if _has_same_inputs(earlier, last)]
+    if not alike:
+        return
+    earlier, between = series.observations[alike[-1]], series.observations[alike[-1] + 1 :]
+    if found := _comparable(series, earlier):
+        yield _left_tampered(found[0], earlier.snapshot) if last.is_tampered else _offence(found, between)
+    elif last.sort == "disturbance" and len(between) == 1 and not earlier.snapshot.unready:
+        ended = {
+            workload
+            for (workload, node), uid in earlier.snapshot.pods.items()
+            if last.snapshot.pods.get((workload, node)) != uid
+        }
+        if disturbed := [*remade(earlier.snapshot, last.snapshot), *(f"pods of {name}" for name in sorted(ended))]:
+            expected, seen = f"{last.step} disturbs nothing", f"it replaces the {listed(disturbed)}"
+            yield Offence("recovery", f"replaces {general_title(disturbed[0])}", expected, seen, "required")
+
+
+def _has_same_inputs(one: Observation, other: Observation) -> bool:
+    is_comparable = not (one.is_tampered or one.panics or other.panics)
+    return is_comparable and one.inputs == other.inputs and one.snapshot.specs == other.snapshot.specs
+
+
+def _comparable(series: Series, earlier: Observation) -> list[Difference]:
+    """What a refused input leaves running depends on history by nature, and so does a rollout that is held up."""
+    snapshots = earlier.snapshot, series.last.snapshot
+    found = series.since(earlier.snapshot)
+    if any(snapshot.refusals for snapshot in snapshots):
+        return [difference for difference in found if difference.path == ("status", "refused")]
+    is_open = any(snapshot.is_held_up for snapshot in snapshots) or not series.last.must_converge
+    return [difference for difference in found if not (is_open and difference.path == ("status", "ready"))]
+
+
+def _offence(found: list[Difference], between: Sequence[Observation]) -> Offence:
+    parts = sorted({_part(difference) for difference in found}, key=lambda part: (" status" in part, part))
+    seen = listed(found)
+    if disturbances := [observation.step for observation in between if observation.sort == "disturbance"]:
+        expected = f"the outcome is the same with and without {disturbances[-1]}"
+        return Offence("recovery", parts[0], expected, seen, "required", tuple(parts))
+    return Offence(
+        "history", parts[0], "the same inputs give the same cluster as before", seen, "required", tuple(parts)
+    )
+
+
+def _left_tampered(difference: Difference, earlier: Snapshot) -> Offence:
+    made, kind = earlier.objects.get(difference.title), kind_in(difference.title)
+    owner = next((owner["kind"] for owner in (owners_of(made.content) if made else ())), "the target")
+    subject = f"{owner} leaves {'edits' if difference.path else 'deletions'}"
+    return Offence("history", subject, "the target puts back what was changed by hand", str(difference), inputs=(kind,))
+
+
+def _part(difference: Difference) -> str:
+    """Nodes and statuses have many causes to differ, so their key is part of the name."""
+    title = general_title(difference.title)
+    has_key = title == "Node" or difference.path[:1] == ("status",)
+    return f"{title} {spelled(difference.path[-2 if title != 'Node' else -1 :])}".strip() if has_key else title

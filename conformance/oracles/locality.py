@@ -1,0 +1,59 @@
+"""Locality: a step changes and restarts only what it is about."""
+
+from collections.abc import Iterator
+
+from conformance.oracles.effect import POD_FIELDS, arrivals, users_of_image
+from conformance.oracles.observations import Edit, Series, listed
+from conformance.oracles.offences import Offence
+from conformance.oracles.snapshots import general_title, kind_in, remade
+
+_ONLY_ADD = ("env", "labels", "annotations", "imagePullSecrets", "tolerations")
+_NOTHING_FOR_A_CONTAINER = ("labels", "annotations", "tolerations", "priorityClassName", "imagePullSecrets")
+
+
+def side_effects(series: Series) -> Iterator[Offence]:
+    last, edit = series.last, series.single_edit
+    if edit and edit.path[-1] in POD_FIELDS:
+        yield from _of_a_pod_field(edit, series)
+    if edit and (titles := remade(series.before, last.snapshot)):
+        seen = f"it deletes and makes again the {listed(titles)}"
+        yield Offence("locality", f"{edit.name} remakes", "an edit updates objects in place", seen)
+    if last.node and last.sort == "input":
+        yield from _of_a_node(series)
+
+
+def _of_a_pod_field(edit: Edit, series: Series) -> Iterator[Offence]:
+    snapshot, leaf = series.last.snapshot, edit.path[-1]
+    users, arrived = users_of_image(edit, snapshot), arrivals(series)
+    foreign = sorted({change.title for change in series.changes} & snapshot.workloads.keys() - users.keys())
+    if users and foreign:
+        expected = f"{edit.name} changes only workloads that run its block's image"
+        inputs = tuple(map(general_title, foreign))
+        yield Offence("locality", f"{edit.name} strays", expected, f"it changes the {listed(foreign)}", inputs=inputs)
+    if not (edit.tokens and arrived):
+        return
+    removed = [change for change in series.changes if change.new is None and "mk" not in f"{change.path}{change.old}"]
+    if leaf in _ONLY_ADD and removed and not (leaf == "tolerations" and edit.old is None):  # defaults give way
+        yield Offence("locality", f"{edit.name} displaces", f"{edit.name} only adds entries", listed(removed))
+    unrelated = [change for change in series.changes if change.place.startswith("the containers'")]
+    if leaf in _NOTHING_FOR_A_CONTAINER and unrelated:
+        expected = f"{edit.name} changes nothing inside a container"
+        yield Offence("locality", f"{edit.name} changes containers", expected, listed(unrelated))
+
+
+def _of_a_node(series: Series) -> Iterator[Offence]:
+    last = series.last
+    elsewhere = [
+        change for change in series.changes if kind_in(change.title) == "Node" and change.title != f"Node {last.node}"
+    ]
+    if elsewhere:
+        expected = "a change to one node leaves the other nodes' labels alone"
+        yield Offence("locality", f"other nodes after {last.step}", expected, listed(elsewhere))
+    replaced = [
+        f"the pod of {workload} on {node}"
+        for (workload, node), uid in series.before.pods.items()
+        if node != last.node and last.snapshot.pods.get((workload, node)) != uid
+    ]
+    if replaced and not series.before.unready:
+        expected = "a change to one node leaves the pods of the other nodes running"
+        yield Offence("locality", f"other pods after {last.step}", expected, f"it ends {listed(replaced)}")
