@@ -65,7 +65,12 @@ class Routes:
         sourced = {destination for destinations in self.arriving.values() for destination in destinations}
         for path, destination in expected:
             if destination not in sourced and any(path in mode.markers for mode in usable):
-                self.dropped[path].add(destination)
+                if arrived := [mode for mode in usable if _arrives_unmarked(mode, path, destination)]:
+                    self.arriving[path].add(destination)
+                    for mode in arrived:
+                        mode.fields.setdefault(path, set()).add(destination)
+                else:
+                    self.dropped[path].add(destination)
 
     def _apply(self, profile: TargetProfile) -> None:
         dependencies = self.render.manifest.get("dependencies") or []
@@ -231,6 +236,13 @@ class Routes:
                 is_fixed = path not in self.values and any(value_at(spec, field) is not None for spec in specs)
                 if not (is_fixed or any(overlaps)):
                     yield path, (kind, field)
+
+
+def _arrives_unmarked(mode: Mode, path: Field, destination: Destination) -> bool:
+    """A switch that a template compares with true takes no marker."""
+    kind, field = destination
+    specs = [document.content.get("spec") for document in mode.output.documents if document.kind == kind]
+    return mode.markers.get(path) is True and any(value_at(spec, field) is True for spec in specs)
 
 
 def _owners(markers: Assignment) -> dict[str, Field]:

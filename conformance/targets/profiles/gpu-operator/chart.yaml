@@ -21,3 +21,5 @@ meant:
     reason: These values are for the operator's own Deployment. The operator reads neither field of that name.
   - offences: [agreement/chart-drops-cluster-policy-toolkit-args]
     reason: The operator does not read this field, so the chart has no reason to offer it.
+  - offences: [consistency/nvidia-mig-manager-nvidia-mig-manager-lacks-read-only]
+    reason: The MIG manager copies its program and configuration to the host, and runs them there.
