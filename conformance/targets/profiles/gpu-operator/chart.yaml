@@ -5,8 +5,9 @@ crd_copies:
   files: ["config/crd/bases/*.yaml", "bundle/manifests/*.yaml"]
   reason: The first are generated from the API's types, and the second are what OLM installs.
 needed_blocks:
-  values: [clusterPolicy, gpuCluster, driver, driver.nvidiaDriverCRD, daemonsets]
-  reason: They say which resources to make and what all operands share, so no installation sets them to null.
+  values: [clusterPolicy, gpuCluster, operator, daemonsets, driver, driver.nvidiaDriverCRD,
+           toolkit, devicePlugin, gfd, dcgm, dcgmExporter]
+  reason: Every installation has them. An operand among them is switched off with `enabled`, never with null.
 examples:
   - values: [extraObjects]
     examples:
