@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
-from conformance.kube.api import NODE, Api, ApiError, Kind, Object
+from conformance.kube.api import NODE, Api, Kind, Object
 from conformance.kube.objects import is_terminating
 from conformance.kube.served_kinds import served_kinds
 
 Place = tuple[Kind, str, str]  # with a namespace and a name
 Contents = Mapping[Place, Object]
-_ROUNDS = 12
+_ROUNDS, _THREADS = 12, 4
 _OF_A_WRITE = ("resourceVersion", "managedFields")
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 _DEFINITION, _NAMESPACE, _LEASE = "CustomResourceDefinition", "Namespace", "Lease"
@@ -31,11 +30,11 @@ def empty(api: Api, new: Contents) -> bool:
             return {place: _lasting(place, found[place]) for place in found} == new
         # A namespace or a CRD goes at once only when nothing is left in it.
         held = {namespace for _, namespace, _ in extra} | {f"{kind.plural}.{kind.group}" for kind, _, _ in extra}
-        for place in extra:
-            kind, _, name = place
-            if kind.name != _DEFINITION or name not in held:
-                with suppress(ApiError):  # the next round sees what is left
-                    _remove(api, place, found[place], is_empty=name not in held)
+        with ThreadPoolExecutor(_THREADS) as pool:  # the next round sees what a refusal has left
+            for place in extra:
+                kind, _, name = place
+                if kind.name != _DEFINITION or name not in held:
+                    pool.submit(_remove, api, place, found[place], is_empty=name not in held)
     return False
 
 
@@ -50,7 +49,7 @@ def _remove(api: Api, place: Place, found: Object, is_empty: bool) -> None:
 
 
 def _contents(api: Api, kinds: list[Kind]) -> dict[Place, Object]:
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         listings = zip(kinds, pool.map(api.find, kinds), strict=True)
         return {
             (kind, found["metadata"].get("namespace", ""), found["metadata"]["name"]): found
