@@ -1,7 +1,8 @@
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from conformance.faults import InertNodeLabel
+from conformance.faults import RelabelledNode
 from conformance.fixtures import CLUSTER_POLICY, Capability, Installation, Scale, Timeline, each_of, scenario
 
 UPGRADE_POLICY = {"autoUpgrade": True, "maxParallelUpgrades": 0, "maxUnavailable": "25%"}
@@ -20,8 +21,9 @@ def test_large_cluster_converges_and_rests(operator: Installation, timeline: Tim
         timeline.eventually(scale.is_working, scale.patience, unless=operator.operator_crash_loops)
     with scale.counting(AT_REST, only_writes=True):
         timeline.consistently(operator.resources[0].is_ready)
-    with InertNodeLabel(operator) as label, scale.counting(FOR_ONE_NODE):
-        label.end()
+    with ExitStack() as stack, scale.counting(FOR_ONE_NODE):
+        stack.enter_context(RelabelledNode(operator, {"nvidia.com/gpu.present": None}))
+    timeline.given((~scale.is_at_most(FOR_ONE_NODE, 0)).named("the target reacted to the lost label"))
     timeline.holds_now(
         each_of(
             rest=scale.is_at_most(AT_REST, 0),
