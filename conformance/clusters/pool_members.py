@@ -18,6 +18,10 @@ _SUBSCRIPTIONS = {"rhel": _RED_HAT, "rhcos": _RED_HAT, "sles": _SUSE, "sl-micro"
 _SET_UP_SYSTEM = 'cat >/etc/os-release && for path; do mkdir -p "${path%/*}" && touch "$path" || exit; done'
 
 
+def machine_names(shape: ClusterShape) -> list[str]:
+    return [f"{'gpu' if shape.pool_of(index).gpus else 'cpu'}-node-{index + 1}" for index in range(shape.machines)]
+
+
 def pools_by_machine(shape: ClusterShape, machines: Sequence[str]) -> dict[str, NodePool]:
     return {name: shape.pool_of(index) for index, name in enumerate(machines)}
 

@@ -20,7 +20,7 @@ from conformance.faults import BrokenPods, KilledTarget
 from conformance.faults.operations import InForce
 from conformance.faults.undo import records_in, recover
 from conformance.images.base import PAUSE_IMAGE
-from conformance.kube.api import CONFIG_MAP, NODE, POD, SECRET, Kind
+from conformance.kube.api import CONFIG_MAP, NODE, POD, SECRET, Api, Kind
 from conformance.kube.objects import container_statuses, is_up
 from conformance.oracles.convergence import converges, given_convergence
 from conformance.oracles.inventory import equals, inventory_of
@@ -122,6 +122,26 @@ def test_without_root_a_failure_is_unconfirmed_and_still_fails_the_run(tmp_path)
     assert results_in(tmp_path / "out")["secret-status/ready"]["judged_on"] == "simulated"
     assert "Unconfirmed: seen only on simulated kubelets." in done.stdout
     assert (tmp_path / "out/index.html").exists()
+
+
+@pytest.mark.slow
+def test_a_kept_cluster_has_its_pools_and_takes_faults_and_cases(tmp_path):
+    def run(*arguments):
+        done = command(*arguments, env=os.environ | {"GPU_CONFORMANCE_STATE": str(tmp_path)})
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    (plan := tmp_path / "pools.yaml").write_text("pools: [{gpus: 0}, {gpus: 3}]\nsteps: [reboot-node]")
+    run("up", plan, *SIMULATED)
+    try:
+        nodes = Api(tmp_path / "kept/kubeconfig").get(NODE)["items"]
+        assert [node["metadata"]["name"] for node in nodes] == ["cpu-node-1", "gpu-node-2"]
+        assert "In force until" in run("inject", "kill-target", "write=3")
+        assert "Undone: the target is killed" in run("recover")
+        run("run", plan, "--reuse", f"--out={tmp_path / 'out'}")
+        assert results_in(tmp_path / "out")["plan/pools"]["judged_on"] == "simulated"
+    finally:
+        run("down")
 
 
 def test_nothing_is_left_after_kill_9(tmp_path):

@@ -22,6 +22,7 @@ from conformance.clusters.pool_members import (
     complete_nodes,
     gpu_and_spare_nodes,
     kubelet_labels,
+    machine_names,
     pools_by_machine,
 )
 from conformance.clusters.self_check import check_cluster, nodes_are_ready
@@ -68,9 +69,7 @@ class EmbeddedCluster(OwnCluster):
 
     def __init__(self, shape: ClusterShape, lifeline: Lifeline) -> None:
         self.shape, self._lifeline, self._folder = shape, lifeline, lifeline.folder
-        self._machines = [
-            f"{'gpu' if shape.pool_of(index).gpus else 'cpu'}-node-{index + 1}" for index in range(shape.machines)
-        ]
+        self._machines = machine_names(shape)
         self._pools = pools_by_machine(shape, self._machines)
         self.nodes, self.spare_nodes = gpu_and_spare_nodes(shape, self._machines)
         self.kubeconfig = self._folder / "kubeconfig"

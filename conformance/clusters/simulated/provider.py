@@ -21,6 +21,7 @@ from conformance.clusters.embedded.credentials import Authority, write_private
 from conformance.clusters.embedded.host import SYSTEM_PATH
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
+from conformance.clusters.pool_members import gpu_and_spare_nodes, machine_names
 from conformance.clusters.simulated.control_plane import configure_control_plane
 from conformance.clusters.simulated.plan import CONTROL, Machine, Plan
 from conformance.clusters.simulated.reset import Contents, contents_of_a_new_cluster, empty
@@ -88,9 +89,8 @@ class SimulatedCluster(OwnCluster):
 
     def _take_shape(self, shape: ClusterShape) -> None:
         self.shape = shape
-        self._machines = [f"gpu-node-{number}" for number in range(1, shape.machines + 1)]
-        self.nodes: Sequence[str] = self._machines[: shape.nodes]
-        self.spare_nodes: Sequence[str] = self._machines[shape.nodes :]
+        self._machines = machine_names(shape)
+        self.nodes, self.spare_nodes = gpu_and_spare_nodes(shape, self._machines)
 
     @classmethod
     def attach(cls, shape: ClusterShape, handle: dict[str, Any]) -> "SimulatedCluster":
