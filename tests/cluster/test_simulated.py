@@ -191,3 +191,12 @@ def test_faults_need_a_hit_and_a_reset_needs_proof():
         role = Kind("ClusterRole", "rbac.authorization.k8s.io/v1", "clusterroles")
         cluster.api.patch(role, "", "system:discovery", {"rules": []})
         assert not cluster.reset(cluster.shape, [])
+
+
+@pytest.mark.slow
+def test_with_fast_a_failure_is_reported_from_real_kubelets(tmp_path):
+    case = ["secret-status/ready", "--defect=stale-secret-status", "--deadline=status=3"]
+    done = command("run", *case, "--target=reference", "--provider=embedded", "--fast", f"--out={tmp_path}")
+    result = results_in(tmp_path)["secret-status/ready"]
+    assert (done.returncode, result["verdict"], result["judged_on"]) == (1, "failed", "embedded"), done.stdout
+    assert "on simulated clusters" in done.stdout
