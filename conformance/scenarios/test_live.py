@@ -99,9 +99,10 @@ def test_missing_secret_is_retried(operator: Installation, timeline: Timeline) -
         timeline.eventually(complains)
         quiet = timeline.until_quiet(operator.driver.inputs)
         fault.supply()
-        timeline.eventually(
-            (~complains).named("it no longer misses the Secret"), timeline.deadlines.retry, unprompted_since=quiet
-        )
+        # Its DaemonSet may come before its status, and is then the retry's result, not what prompted it.
+        proceeds = (~complains | operator.driver.uses_secret(fault.NAME)).named("it no longer misses the Secret")
+        timeline.eventually(proceeds, timeline.deadlines.retry, unprompted_since=quiet)
+        timeline.eventually((~complains).named("its status says so"), timeline.deadlines.status)
 
 
 @disturbing("live-port-collision", upstream="NVIDIA/gpu-operator#2979")
