@@ -44,7 +44,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 def _commands(verified: Verified, setup: Setup) -> Iterator[str]:
     yield f"# On a cluster with {setup.nodes} GPU node{'s' * (setup.nodes != 1)}. Let the target react to each step."
-    install = f"helm install gpu-operator CHART --namespace {NAMESPACE} --create-namespace --values -"
+    install = f'helm install gpu-operator "$CHART" --namespace {NAMESPACE} --create-namespace --values -'
     yield f"echo {_quoted(values_of(setup))} | {install}"
     baseline = verified.snapshots[0] if verified.snapshots else {"specs": {}, "objects": {}}
     yield from (_command(step, baseline) for step in verified.finding.steps)

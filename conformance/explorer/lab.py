@@ -41,12 +41,14 @@ class Lab:
         return observer
 
     def returns_to(self, observer: Observer, wanted: Snapshot) -> bool:
-        """What the target has left behind is removed, and the target restarted so that it forgets it."""
+        """What the target has left behind is removed. If that is not enough, the target is restarted."""
         with suppress(Inconclusive):
             if not (found := self._deviations(observer, wanted)):
                 return True
             for title, of_one_object in by_title(found).items():
                 _put_back(observer, title, of_one_object)
+            if not self._deviations(observer, wanted):
+                return True
             with observer.making_pods(), restart().on(observer.operator):
                 pass
             observer.look(after_a_start=True)
@@ -82,7 +84,7 @@ def prepared(operator: Installation, awaits_pods: bool) -> Observer:
 
 def _put_back(observer: Observer, title: str, found: list[Difference]) -> None:
     api, state = observer.operator.cluster.api, observer.operator.timeline.state
-    kind, made = observer.kinds[kind_in(title)], observer.look().snapshot.objects.get(title)
+    kind, made = observer.kinds[kind_in(title)], observer.current().objects.get(title)
     for stored in state.all(kind) if made and kind.name not in observer.schemas else ():
         if made and stored["metadata"]["uid"] == made.uid:
             if kind == NODE or kind.name == "Namespace":

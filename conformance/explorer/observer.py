@@ -45,6 +45,7 @@ class Observer:
         self._snapshotter = Snapshotter(self.profile, kinds, self.schemas)
         self._audit_offset = self._entries_read = 0
         if self.simulation:
+            operator.timeline.is_kept_current = True
             self.simulation.command("configure", pod_seconds=_POD_SECONDS)
 
     def await_pods(self, awaits_pods: bool) -> None:

@@ -56,22 +56,24 @@ class Saver:
         }
         for name, text in files.items():
             (evidence / name).write_text(text, encoding="utf-8")
-        is_refuted, is_confirmed = verified.standing == "refuted", verified.standing == "confirmed"
+        is_refuted, is_unconfirmed = verified.standing == "refuted", verified.standing == "unconfirmed"
         inputs = f"\nShown by: {', '.join(offence.inputs[:12])}" + " and more" * bool(offence.inputs[12:])
+        remark = verified.remark if is_unconfirmed else standing  # the result itself says that it is unconfirmed
         command = self._settings.command_for(str(evidence / "plan.yaml"))
         result = Result(
             finding.id,
             "advisory" if is_refuted else offence.level,
             "inconclusive" if is_refuted else "failed",
-            mask(f"Expected: {offence.expected}\nSeen: {offence.seen}{inputs * bool(offence.inputs)}\n{standing}"),
+            mask(
+                f"Expected: {offence.expected}\nSeen: {offence.seen}{inputs * bool(offence.inputs)}\n{remark}".strip()
+            ),
             started=round(time.time(), 3),
             claim=CLAIMS[offence.oracle],
             self_check=self._settings.source.is_self_check,
-            command=command + " --provider=simulated" * (not is_confirmed and "--provider=simulated" not in command),
+            command=command
+            + " --provider=simulated" * ((is_refuted or is_unconfirmed) and "--provider=simulated" not in command),
             steps=list(map(mask, offence.inputs)),
-            judged_on=self._confirming
-            if verified.standing != "unconfirmed" and finding.renders is None
-            else "simulated",
+            judged_on="simulated" if is_unconfirmed else self._confirming * (finding.renders is None),
         )
         self._folder.save(result)
         return result

@@ -10,7 +10,7 @@ from conformance.explorer.values import TOKEN, leaves, samples
 from conformance.faults.operations import Operation
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import Object
-from conformance.oracles.observations import Edit, Sort
+from conformance.oracles.observations import RESTART, Edit, Sort
 from conformance.oracles.snapshots import Snapshot, kind_in
 from conformance.targets.profile import TargetProfile, reason_for
 from conformance.targets.schemas import Field
@@ -93,9 +93,7 @@ class Interpreter:
             title = f"editing {edits[0].name}" if len(edits) == 1 else f"editing the {kind}"
             return Meaning("input", title, edits, is_surely_valid=is_valid, must_converge=is_valid and not lacks)
         if name in (*MOMENTARY, *ARMED, "flap-node-label"):
-            return Meaning(
-                "input" if node else "disturbance", "a restart" if name == "delete-pod" else title, node=node
-            )
+            return Meaning("input" if node else "disturbance", RESTART if name == "delete-pod" else title, node=node)
         is_about_an_object = name in ("edit-object", "delete-object") and kind not in self.schemas
         if is_about_an_object and (kind, given["name"]) not in snapshot.others:
             return Meaning("tampering", title, must_converge=False)

@@ -1,9 +1,10 @@
 """History and Recovery: the same inputs give the same cluster, whatever came before or in between."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from conformance.kube.objects import owners_of
-from conformance.oracles.observations import Observation, Series, listed
+from conformance.oracles.observations import RESTART, Observation, Series, listed
 from conformance.oracles.offences import Offence
 from conformance.oracles.snapshots import Difference, Snapshot, general_title, kind_in, remade, spelled
 
@@ -15,7 +16,10 @@ def divergences(series: Series) -> Iterator[Offence]:
         return
     earlier, between = series.observations[alike[-1]], series.observations[alike[-1] + 1 :]
     if found := _comparable(series, earlier):
-        yield _left_tampered(found[0], earlier.snapshot) if last.is_tampered else _offence(found, between)
+        if last.is_tampered:
+            yield _left_tampered(found[0], earlier.snapshot)
+        else:
+            yield from (_offence(related, between) for related in _by_likely_cause(found))
     elif last.sort == "disturbance" and len(between) == 1 and not earlier.snapshot.unready:
         ended = {
             workload
@@ -42,10 +46,25 @@ def _comparable(series: Series, earlier: Observation) -> list[Difference]:
     return [difference for difference in found if not (is_open and difference.path == ("status", "ready"))]
 
 
+def _by_likely_cause(found: list[Difference]) -> list[list[Difference]]:
+    """Labels of nodes, those of the namespace and the target's own objects are apart. A status only follows them."""
+    groups = defaultdict(list)
+    for difference in found:
+        kind = kind_in(difference.title)
+        groups[
+            "status" if difference.path[:1] == ("status",) else kind if kind in ("Node", "Namespace") else ""
+        ].append(difference)
+    return [related for group, related in groups.items() if group != "status" or len(groups) == 1]
+
+
 def _offence(found: list[Difference], between: Sequence[Observation]) -> Offence:
     parts = sorted({_part(difference) for difference in found}, key=lambda part: (" status" in part, part))
     seen = listed(found)
-    if disturbances := [observation.step for observation in between if observation.sort == "disturbance"]:
+    # A mere restart between two other steps is not what made them differ.
+    disturbances = [
+        seen.step for seen in between if seen.sort == "disturbance" and (seen.step != RESTART or seen is between[-1])
+    ]
+    if disturbances:
         expected = f"the outcome is the same with and without {disturbances[-1]}"
         return Offence("recovery", parts[0], expected, seen, "required", tuple(parts))
     return Offence(

@@ -11,6 +11,7 @@ from conformance.targets.schemas import Field
 
 # An input says what the target should do. A disturbance must not change that, and tampering changes what it made.
 Sort = Literal["input", "disturbance", "tampering", "heal", "baseline"]
+RESTART = "a restart"  # of the target, as the title of a step
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Snapshot:
     others: Collection[tuple[str, str]] = ()  # the kind and name of each object that the target did not make
     pods: Mapping[tuple[str, str], str] = field(default_factory=dict)  # the uid for each DaemonSet and node
     unready: tuple[str, ...] = ()  # what has not converged
-    overstated: Mapping[str, str] = field(default_factory=dict)  # ready resources, each with a workload that is not
+    overstated: Mapping[str, str] = field(default_factory=dict)  # ready resources, each with what contradicts that
     is_held_up: bool = False  # by an image that the cluster lacks, or by a rollout that waits for an administrator
 
     @property

@@ -61,7 +61,7 @@ class Snapshotter:
             others={(entry["kind"], name_of(entry)) for entry in found if entry["metadata"]["uid"] not in made_uids},
             pods=_daemon_pods(state) if awaits_pods else {},
             unready=tuple(filter(None, self._unready(state, resources))) if awaits_pods else (),
-            overstated=dict(self._overstated(state, resources)) if awaits_pods else {},
+            overstated=dict(self._overstated(state, resources, awaits_pods)),
             is_held_up=awaits_pods and _is_held_up(state),
         )
 
@@ -119,12 +119,15 @@ class Snapshotter:
         yield from (f"{name_of(entry)} is rolling out" for entry in state.ours(DEPLOYMENT) if not is_current(entry))
         yield from (f"the {_title(entry)} is not ready" for entry in resources if not self._is_ready(entry))
 
-    def _overstated(self, state: State, resources: list[Object]) -> Iterable[tuple[str, str]]:
+    def _overstated(self, state: State, resources: list[Object], awaits_pods: bool) -> Iterable[tuple[str, str]]:
         reading = self._profile["status"]
         ready = {
             _title(entry) for entry in resources if entry.get("status", {}).get(reading["field"]) == reading["ready"]
         }
-        for daemon_set in state.ours(DAEMON_SET):
+        for entry in resources:
+            if _title(entry) in ready and (refusal := self._refusal(entry)):
+                yield _title(entry), f"its error says: {refusal[:300]}"
+        for daemon_set in state.ours(DAEMON_SET) if awaits_pods else ():
             wanted, running = (daemon_set["status"].get(key, 0) for key in ("desiredNumberScheduled", "numberReady"))
             for owner in ready & {f"{owner['kind']} {owner['name']}" for owner in owners_of(daemon_set)}:
                 if running < wanted:

@@ -29,9 +29,12 @@ def invalidities(series: Series) -> Iterator[Offence]:
     if snapshot.unready and last.must_converge and not is_excused:
         subject = f"never ready after {' '.join(fields) or last.step}"
         yield Offence("validity", subject, "valid input converges", listed(snapshot.unready), "required")
-    for resource, workload in snapshot.overstated.items():
-        expected, seen = "a resource is ready only while its workloads are", f"the {resource} is ready, but {workload}"
-        yield Offence("validity", f"{resource.partition(' ')[0]} ready too early", expected, seen, "required")
+    for resource, contradiction in snapshot.overstated.items() if not last.panics else ():
+        kind, is_refused = resource.partition(" ")[0], resource in snapshot.refusals
+        expected = f"a resource is ready only while {'it has no error' if is_refused else 'its pods are'}"
+        subject = f"{kind} ready {'with an error' if is_refused else 'too early'}"
+        cause = (_cause(snapshot.refusals[resource]),) if is_refused else ()
+        yield Offence("validity", subject, expected, f"the {resource} is ready, but {contradiction}", "required", cause)
 
 
 def _wrong_refusal(edits: tuple[Edit, ...], refusal: str) -> Iterator[Offence]:

@@ -44,6 +44,7 @@ class Timeline:
         self.obstacles = Obstacles()
         self.redactor = recorder.redactor
         self.keeps_faults = False  # after a failure
+        self.is_kept_current = False  # by its user, who has a quicker way than to list every kind
         self.has_failed = False
         self.has_evidence = False  # some `given` came true, as it does for every fault
         self.measurements: dict[str, float] = {}  # for the result
@@ -162,7 +163,8 @@ class Timeline:
 
     def catch_up(self) -> None:
         """The same for all writes so far."""
-        self._recorder.catch_up()
+        if not self.is_kept_current:
+            self._recorder.catch_up()
 
     def note(self, entry_type: str, **fields: object) -> None:
         self._recorder.add(entry_type, **fields)

@@ -10,6 +10,8 @@ from conformance.explorer.strategies.part import Part
 from conformance.faults.operations import Operation
 from conformance.oracles.observations import Series
 
+_MOST_WRITES = 8  # of one rollout; other seeds choose others
+
 
 def explore_crashes(search: Search, part: Part) -> None:
     """Each part has one rollout. A clean one comes first, to compare with."""
@@ -18,7 +20,8 @@ def explore_crashes(search: Search, part: Part) -> None:
         if not clean or clean.last.snapshot.refusals or not (writes := _stored_writes(clean)):
             continue
         with search.within(rollout, undo(rollout)):
-            for fault in _faults(writes):
+            chosen = part.random.sample(writes, min(len(writes), _MOST_WRITES))
+            for fault in _faults(sorted(chosen, key=writes.index)):
                 again = Operation(rollout.name, rollout.parameters)
                 search.attempt(fault, again, undo(fault))
         return

@@ -1,16 +1,21 @@
 """`nodes`: labels, taints, nodes that come and go, and several instances of a resource over them."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import permutations
 
+from conformance.explorer.coverage import Covered
 from conformance.explorer.search import Search
-from conformance.explorer.steps import create, edit, restart, undo
+from conformance.explorer.steps import create, restart, undo, value_at
+from conformance.explorer.strategies.fields import leaves_of
 from conformance.explorer.strategies.part import Part
-from conformance.explorer.values import token
+from conformance.explorer.values import Leaf, samples, token
 from conformance.faults.operations import Operation
 from conformance.faults.patches import patched
+from conformance.kube.api import Object
 from conformance.kube.objects import labels_of
 from conformance.oracles.snapshots import kind_in
+from conformance.targets.values import nested
 
 _NODE = 1  # the first holds the target's own pod more often
 _HOSTNAME = "kubernetes.io/hostname"
@@ -31,17 +36,28 @@ def explore_nodes(search: Search, part: Part) -> None:
 
 def explore_instances(search: Search, part: Part) -> None:
     """Each ordered pair of changes to the resources, of which the first is then taken back."""
-    for number, (first, second) in enumerate(permutations(range(len(instance_changes(search))), 2)):
-        if number % part.count == part.number:
-            changes = instance_changes(search)
-            one, other = changes[first], changes[second]
-            if one.name == other.name == "edit-spec" or {one.name, other.name} == {"edit-spec", "delete-object"}:
-                continue
-            search.attempt(one, other, *([restart()] if one.name == "delete-object" else [undo(one), restart()]))
+    for one, other in permutations(instance_changes(search), 2):
+        search.attempt(one, other, *([restart()] if one.name == "delete-object" else [undo(one), restart()]))
+    if not _selects_nodes(search):
+        return
+    first, second = ({_HOSTNAME: node} for node in search.player.observer.operator.cluster.nodes[:2])
+    search.attempt(
+        _further(search, "first", first), _further(search, "second", second), _reselect(search, "second", first)
+    )
+    for pools in ([], *([change] for change in _of_read_labels(search, "labels_of_pools"))):
+        deletion = Operation("delete-object", {"kind": search.kind, "name": "shrinking"})
+        shrinking = _further(search, "shrinking", None), _reselect(search, "shrinking", first)
+        search.attempt(*pools, *shrinking, deletion, undo(deletion))
+    for leaf in (leaf for leaf in leaves_of(search) if "enum" in leaf.schema and _is_immutable(leaf)):
+        for sample in (sample for sample in samples(leaf, value_at(search.spec, leaf.path)) if sample.value):
+            outcome = search.attempt(_further(search, "first", first, nested(leaf.path, sample.value)))
+            if outcome.has_effect:
+                search.cover(Covered("field", ".".join((search.kind, *leaf.path)), "effect"))
 
 
 def node_changes(search: Search) -> Iterator[Operation]:
     yield from _of_read_labels(search, "labels")
+    yield from _of_read_labels(search, "labels_of_pools")
     cluster = search.player.observer.operator.cluster
     given = cluster.shape.pool_of(_NODE).node_labels
     for key, value in labels_of(search.snapshot.objects[f"Node {cluster.nodes[_NODE]}"].content).items():
@@ -57,26 +73,38 @@ def node_changes(search: Search) -> Iterator[Operation]:
 
 
 def instance_changes(search: Search) -> list[Operation]:
-    """Further instances of the resource, on some nodes or all, and changes to the installed one."""
-    settings, nodes = search.profile.cluster.get("instances", {}), search.player.observer.operator.cluster.nodes
-
-    def instance(kind: str, name: str, spec: object) -> Operation:
-        return create(search.player.observer.kinds[kind].api_version, kind, name, spec=spec)
-
-    changes = [instance(**example) for example in settings.get("examples", ()) if example["kind"] in search.schemas]
-    for title, spec in search.snapshot.specs.items():
-        if kind_in(title) == search.kind:
-            changes += [instance(search.kind, "twin", spec)]
-            changes += [Operation("delete-object", {"kind": search.kind, "name": title.partition(" ")[2]})]
-            if "nodeSelector" in search.schemas[search.kind].get("properties", ()):
-                further = patched(spec, settings.get("unlike_the_installed", {}))
-                selectors = {"first": {_HOSTNAME: nodes[0]}, "everywhere": None}
-                changes += [
-                    instance(search.kind, name, patched(further, {"nodeSelector": chosen}))
-                    for name, chosen in selectors.items()
-                ]
-                changes += [edit(search.kind, ("nodeSelector",), {_HOSTNAME: nodes[_NODE]})]
+    """Further instances of the resource, on one node or all, and the deletion of the installed one."""
+    examples = search.profile.cluster.get("instances", {}).get("examples", ())
+    changes = [_instance(search, **example) for example in examples if example["kind"] in search.schemas]
+    for title in (title for title in search.snapshot.specs if kind_in(title) == search.kind):
+        changes += [_instance(search, search.kind, "twin", search.spec)]
+        changes += [Operation("delete-object", {"kind": search.kind, "name": title.partition(" ")[2]})]
+    if _selects_nodes(search):
+        first = {_HOSTNAME: search.player.observer.operator.cluster.nodes[0]}
+        changes += [_further(search, "first", first), _further(search, "everywhere", None)]
     return changes
+
+
+def _instance(search: Search, kind: str, name: str, spec: object) -> Operation:
+    return create(search.player.observer.kinds[kind].api_version, kind, name, spec=spec)
+
+
+def _further(search: Search, name: str, selector: Object | None, change: Object | None = None) -> Operation:
+    unlike = search.profile.cluster.get("instances", {}).get("unlike_the_installed", {})
+    spec = reduce(patched, [unlike, {"nodeSelector": selector}, change or {}], search.spec)
+    return _instance(search, search.kind, name, spec)
+
+
+def _reselect(search: Search, name: str, selector: Object) -> Operation:
+    return Operation("edit-object", {"kind": search.kind, "name": name, "change": {"spec": {"nodeSelector": selector}}})
+
+
+def _selects_nodes(search: Search) -> bool:
+    return "nodeSelector" in search.schemas.get(search.kind, {}).get("properties", ())
+
+
+def _is_immutable(leaf: Leaf) -> bool:
+    return any("oldSelf" in rule["rule"] for rule in leaf.schema.get("x-kubernetes-validations", ()))
 
 
 def _of_read_labels(search: Search, key: str) -> Iterator[Operation]:
@@ -87,7 +115,8 @@ def _of_read_labels(search: Search, key: str) -> Iterator[Operation]:
 def _is_read(search: Search, change: Operation) -> bool:
     """A restart takes time, so the many labels that the target only writes get one on removal alone."""
     labels = change.parameters.get("labels", {})
-    return change in _of_read_labels(search, "labels") or not any(labels.values())
+    is_listed = any(change in _of_read_labels(search, key) for key in ("labels", "labels_of_pools"))
+    return is_listed or not any(labels.values())
 
 
 def _relabel(labels: dict[str, str | None]) -> Operation:

@@ -32,11 +32,15 @@ labels:
       - {nvidia.com/mig.capable: "true"}
       - {nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB}
       - {nvidia.com/gpu.deploy.operands: "false"}
-      - {feature.node.kubernetes.io/system-os_release.VERSION_ID: "24.04"}
       - {feature.node.kubernetes.io/kernel-version.full: 6.8.0-mock}
       - {feature.node.kubernetes.io/pci-10de.present: "false"}
       - {feature.node.kubernetes.io/pci-10de.present: null, feature.node.kubernetes.io/pci-0302_10de.present: "true"}
     reason: The operator reads them, and no object of a default installation shows that.
+
+labels_of_pools:
+  - changes:
+      - {feature.node.kubernetes.io/system-os_release.VERSION_ID: "24.04"}
+    reason: Nodes that differ in this need drivers of their own.
 
 labels_of_modes:
   - changes:
@@ -49,6 +53,10 @@ instances:
   unlike_the_installed: {default: null}  # a second default is a conflict, which `twin` tries
 
 meant:
+  - offences: [history/node-nvidia-com-gpu-deploy-mig-manager]
+    reason: A node that could do MIG does not cease to, and its MIG labels are the administrator's from then on.
+  - offences: [effect/cluster-policy-operator-metrics-service-monitor-enabled]
+    reason: The operator logs that it cannot be switched off.
   - offences: ["effect/*-upgrade-policy-*"]
     reason: It acts only during a driver upgrade, which the profile `upgrade` judges.
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]

@@ -29,7 +29,7 @@ spec:
 apiVersion: nvidia.com/v1alpha1
 kind: NVIDIADriver
 metadata: {name: default}
-spec: {{ merge dict $driver $pods | toJson }}
+spec: {{ merge dict $driver $pods (pick .Values.driver "nodeSelector") | toJson }}
 {{- end }}
 {{- if .Values.gpuCluster.deployCR }}
 ---
