@@ -145,7 +145,7 @@ class Player:
             self.observations[-1] = _updated(self.observations[-1], self.observer.look())
         if self.observer.awaits_pods and not self.observations[-1].is_tampered:
             offences += self._against_invariants(earlier, position)
-        return [replace(offence, step=len(self.steps)) for offence in offences]
+        return offences
 
     def _patience_for(self, offences: list[Offence]) -> float:
         last = self.observations[-1]

@@ -37,13 +37,8 @@ def replay(
     peers: Mapping[str, Sequence[str]],
 ) -> Replay:
     """Afterwards all is healed."""
-
-    def may_pass(offence: Offence) -> bool:
-        """What the target has made it need not take back, but what it has not done it may still do."""
-        is_about_absence = offence.oracle in ("history", "recovery") or "ready" in offence.subject
-        return is_wanted(offence) and is_about_absence
-
-    player = Player(observer, patience, may_pass, peers, quick=QuickOperations(observer) if patience is HASTY else None)
+    quick = QuickOperations(observer) if patience is HASTY else None
+    player = Player(observer, patience, lambda offence: offence.may_pass and is_wanted(offence), peers, quick=quick)
     try:
         offences = player.begin()
         for step in steps:

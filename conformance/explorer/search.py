@@ -149,8 +149,7 @@ class Search:
 
     def _new_player(self) -> Player:
         def is_worth_waiting(offence: Offence) -> bool:
-            may_pass = offence.oracle in ("history", "recovery") or "ready" in offence.subject
-            return may_pass and offence.name not in self._known
+            return offence.may_pass and offence.name not in self._known
 
         observer = self.lab.observer_at_baseline(self.stage)
         edits = QuickOperations(observer)

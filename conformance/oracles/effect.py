@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from conformance.kube.objects import all_containers, owners_of
 from conformance.oracles.observations import Edit, Series, listed
 from conformance.oracles.offences import Offence, Oracle
-from conformance.oracles.snapshots import Difference, Snapshot, by_title, flattened, general_title, spelled
+from conformance.oracles.snapshots import Difference, Snapshot, by_title, flattened, general_title, kind_in, spelled
 
 # Kubernetes' own names for parts of a pod. A block that names an image has them for the pods of that image.
 POD_FIELDS = (
@@ -89,6 +89,9 @@ def _damaged(edit: Edit, series: Series, arrived: Mapping[str, Sequence[Differen
     """Where a part of a list or a mapping arrives, all of it does, and unchanged."""
     if not isinstance(edit.value, list | dict):
         return
+    if edit.path[-1] == "env" and not any(entry["name"].startswith("mk") for entry in edit.value[-1:]):
+        yield from _not_overridden(edit, series)
+        return
     entries = {path: value for path, value in flattened(edit.value) if "mk" in f"{path}{value}"}
     for title in arrived:
         leaves = series.last.snapshot.objects[title].leaves if title in series.last.snapshot.objects else {}
@@ -105,6 +108,17 @@ def _damaged(edit: Edit, series: Series, arrived: Mapping[str, Sequence[Differen
             seen = f"in the {title}, {listed(problems)}"
             yield Offence("effect", f"{edit.name} damaged", f"{edit.name} arrives as it was given", seen, level)  # type: ignore[arg-type]
             return
+
+
+def _not_overridden(edit: Edit, series: Series) -> Iterator[Offence]:
+    """The edit gives new values to variables that the target sets itself."""
+    text = f"{series.changes}"
+    if names := [
+        entry["name"] for entry in edit.value if entry.get("value") in edit.tokens and entry["value"] not in text
+    ]:
+        subject, expected = f"{kind_in(edit.resource)} ignores variables", "a variable of the user's wins"
+        inputs = tuple(f"{edit.name} {name}" for name in names)
+        yield Offence("effect", subject, expected, f"{edit.name} cannot set {', '.join(names)}", inputs=inputs)
 
 
 def _missing_from_workloads(edit: Edit, series: Series, arrived: Sequence[Difference]) -> Iterator[Offence]:

@@ -19,7 +19,7 @@ def divergences(series: Series) -> Iterator[Offence]:
         if last.is_tampered:
             yield _left_tampered(found[0], earlier.snapshot)
         else:
-            yield from (_offence(related, between) for related in _by_likely_cause(found))
+            yield from (_offence(related, earlier, between) for related in _by_likely_cause(found))
     elif last.sort == "disturbance" and len(between) == 1 and not earlier.snapshot.unready:
         ended = {
             workload
@@ -57,7 +57,7 @@ def _by_likely_cause(found: list[Difference]) -> list[list[Difference]]:
     return [related for group, related in groups.items() if group != "status" or len(groups) == 1]
 
 
-def _offence(found: list[Difference], between: Sequence[Observation]) -> Offence:
+def _offence(found: list[Difference], earlier: Observation, between: Sequence[Observation]) -> Offence:
     parts = sorted({_part(difference) for difference in found}, key=lambda part: (" status" in part, part))
     seen = listed(found)
     # A mere restart between two other steps is not what made them differ.
@@ -66,7 +66,10 @@ def _offence(found: list[Difference], between: Sequence[Observation]) -> Offence
     ]
     if disturbances:
         expected = f"the outcome is the same with and without {disturbances[-1]}"
-        return Offence("recovery", parts[0], expected, seen, "required", tuple(parts))
+        is_put_back = all(one.old is None and one.path and one.path[-1] in earlier.step.split() for one in found)
+        return Offence(
+            "recovery", "removed node label" if is_put_back else parts[0], expected, seen, "required", tuple(parts)
+        )
     return Offence(
         "history", parts[0], "the same inputs give the same cluster as before", seen, "required", tuple(parts)
     )

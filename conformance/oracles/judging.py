@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from conformance.oracles.consistency import inconsistencies
 from conformance.oracles.economy import waste
@@ -10,7 +11,7 @@ from conformance.oracles.history import divergences
 from conformance.oracles.locality import side_effects
 from conformance.oracles.observations import Series
 from conformance.oracles.offences import Offence
-from conformance.oracles.snapshots import kind_in
+from conformance.oracles.snapshots import kind_in, without_pools
 from conformance.oracles.validity import invalidities
 
 _MADE_UP = re.compile(r"mk[0-9a-f]{6}")  # a name that an input has brought in
@@ -18,7 +19,16 @@ _MADE_UP = re.compile(r"mk[0-9a-f]{6}")  # a name that an input has brought in
 
 def offences_in(series: Series) -> list[Offence]:
     """Those of the last step."""
-    oracles = (invalidities, divergences, partial_effects, side_effects, waste, _refused_requests, _inconsistencies)
+    oracles = (
+        invalidities,
+        divergences,
+        partial_effects,
+        side_effects,
+        waste,
+        _refused_requests,
+        _doubles,
+        _inconsistencies,
+    )
     return [offence for oracle in oracles for offence in oracle(series)]
 
 
@@ -37,6 +47,12 @@ def _refused_requests(series: Series) -> Iterator[Offence]:
             )
 
 
+def _doubles(series: Series) -> Iterator[Offence]:
+    for name in series.last.snapshot.doubled:
+        expected, seen = "a node runs each operand once", f"two DaemonSets run {name} on one node"
+        yield Offence("consistency", f"{name} runs twice", expected, seen, "required")
+
+
 def _inconsistencies(series: Series) -> Iterator[Offence]:
     last, snapshot = series.last, series.last.snapshot
     if (series.observations[1:] and not series.changes) or snapshot.refusals or last.panics or last.is_tampered:
@@ -45,7 +61,9 @@ def _inconsistencies(series: Series) -> Iterator[Offence]:
     for offence in inconsistencies(objects, snapshot.others):
         is_brought_in = bool(_MADE_UP.search(f"{offence.subject} {offence.seen}"))
         if not is_brought_in and (last.is_surely_valid or not series.observations[1:]):
-            yield offence
+            yield replace(
+                offence, subject=without_pools(offence.subject), inputs=tuple(map(without_pools, offence.inputs))
+            )
         elif is_brought_in and offence.level == "required" and (edit := series.single_edit) and edit.tokens:
             missing = set(edit.tokens) - {name for _, name in snapshot.others}
             if any(token in offence.seen for token in missing):

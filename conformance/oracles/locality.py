@@ -26,11 +26,11 @@ def _of_a_pod_field(edit: Edit, series: Series) -> Iterator[Offence]:
     snapshot, leaf = series.last.snapshot, edit.path[-1]
     users, arrived = users_of_image(edit, snapshot), arrivals(series)
     foreign = sorted({change.title for change in series.changes} & snapshot.workloads.keys() - users.keys())
-    if users and foreign:
+    if users and foreign and (edit.is_surely_valid or leaf != "env"):
         expected = f"{edit.name} changes only workloads that run its block's image"
         inputs = tuple(map(general_title, foreign))
         yield Offence("locality", f"{edit.name} strays", expected, f"it changes the {listed(foreign)}", inputs=inputs)
-    if not (edit.tokens and arrived):
+    if not (edit.tokens and arrived and edit.is_surely_valid):
         return
     removed = [change for change in series.changes if change.new is None and "mk" not in f"{change.path}{change.old}"]
     if leaf in _ONLY_ADD and removed and not (leaf == "tolerations" and edit.old is None):  # defaults give way

@@ -39,6 +39,7 @@ class Snapshot:
     pods: Mapping[tuple[str, str], str] = field(default_factory=dict)  # the uid for each DaemonSet and node
     unready: tuple[str, ...] = ()  # what has not converged
     overstated: Mapping[str, str] = field(default_factory=dict)  # ready resources, each with what contradicts that
+    doubled: tuple[str, ...] = ()  # the containers that two DaemonSets run on one node
     is_held_up: bool = False  # by an image that the cluster lacks, or by a rollout that waits for an administrator
 
     @property
@@ -133,8 +134,12 @@ def kind_in(title: str) -> str:
 
 
 def general_title(title: str) -> str:
-    """The same for all nodes, and whichever resource an object was made for."""
-    return "Node" if kind_in(title) == "Node" else re.sub(r"-of-[-\w]+$", "", title)
+    return "Node" if kind_in(title) == "Node" else without_pools(title)
+
+
+def without_pools(text: str) -> str:
+    """The names in it are the same whichever resource, system or kernel an object was made for."""
+    return re.sub(r"-of-[-\w]+|-[a-z]*\d+\.\d[-\w.]*", "", text)
 
 
 def _shown(value: Any) -> str:

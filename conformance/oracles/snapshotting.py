@@ -2,12 +2,21 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from hashlib import sha256
 
 from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind, Object
-from conformance.kube.objects import is_current, name_of, node_of, owners_of, pod_problem, rollout_problem
+from conformance.kube.objects import (
+    is_current,
+    is_terminating,
+    name_of,
+    node_of,
+    owners_of,
+    pod_problem,
+    rollout_problem,
+)
 from conformance.oracles.snapshots import WORKLOADS, Made, Snapshot
 from conformance.targets.installed.stuck_pods import stuck_pods
 from conformance.targets.profile import TargetProfile
@@ -62,6 +71,7 @@ class Snapshotter:
             pods=_daemon_pods(state) if awaits_pods else {},
             unready=tuple(filter(None, self._unready(state, resources))) if awaits_pods else (),
             overstated=dict(self._overstated(state, resources, awaits_pods)),
+            doubled=_doubled(state) if awaits_pods else (),
             is_held_up=awaits_pods and _is_held_up(state),
         )
 
@@ -151,6 +161,15 @@ def _daemon_pods(state: State) -> dict[tuple[str, str], str]:
         for owner in owners_of(pod)
         if owner["kind"] == DAEMON_SET.name
     }
+
+
+def _doubled(state: State) -> tuple[str, ...]:
+    owners = defaultdict(set)
+    for pod in (pod for pod in state.ours(POD) if not is_terminating(pod)):
+        main = pod["spec"]["containers"][0]
+        for owner in (owner for owner in owners_of(pod) if owner["kind"] == DAEMON_SET.name):
+            owners[main["name"], main["image"].rpartition(":")[0], node_of(pod)].add(owner["uid"])
+    return tuple(sorted({name for (name, _, node), uids in owners.items() if node and len(uids) > 1}))
 
 
 def _is_held_up(state: State) -> bool:

@@ -22,8 +22,12 @@ def invalidities(series: Series) -> Iterator[Offence]:
         subject = f"panic in {cause.rpartition(' in ')[2].replace('(*', '').replace(')', '')}"
         yield Offence("validity", subject, "the target does not panic", f"it panics: {cause}", "required", fields)
     for resource, refusal in last.snapshot.refusals.items():
-        if last.sort == "input" and last.edits and resource not in series.before.refusals:
-            yield from _wrong_refusal(last.edits, refusal)
+        if last.sort == "input" and resource not in series.before.refusals:
+            if last.edits:
+                yield from _wrong_refusal(last.edits, refusal)
+            elif last.is_surely_valid and _BROKEN_OUTPUT.search(refusal):
+                subject, seen = f"{resource.partition(' ')[0]} {_cause(refusal)}", f"the status says: {refusal[:600]}"
+                yield Offence("validity", f"{subject} breaks", "valid input is rolled out", seen, "required")
     snapshot = last.snapshot
     is_excused = last.panics or series.before.unready or snapshot.refusals or snapshot.is_held_up
     if snapshot.unready and last.must_converge and not is_excused:

@@ -11,7 +11,8 @@ from conformance.explorer.trials import Finding
 from conformance.explorer.values import TOKEN, Leaf, Sample, leaves, samples, token
 from conformance.faults.operations import Operation
 from conformance.kube.api import Object
-from conformance.oracles.effect import places_of
+from conformance.oracles.effect import arrivals, places_of
+from conformance.oracles.observations import Series
 from conformance.oracles.offences import Offence
 from conformance.oracles.snapshots import kind_in
 from conformance.targets.schemas import Field
@@ -113,7 +114,21 @@ def _try(search: Search, leaf: Leaf, every_sample: bool = False) -> list[Outcome
             witness = Finding(Offence("effect", "", "", ""), search.stage, outcome.steps)
             if places := places_of(series):
                 search.harvest.reached.setdefault(taken.name, (places, witness))
+    if every_sample and leaf.path[-1] == "env" and (series := outcomes[0].series if outcomes else None):
+        _try_overrides(search, leaf, series)
     return outcomes
+
+
+def _try_overrides(search: Search, leaf: Leaf, with_new_variables: Series) -> None:
+    """New values for the variables that the target sets itself, in the containers that new variables reach."""
+    present, names = value_at(search.spec, leaf.path) or [], set[str]()
+    for change in (change for change in arrivals(with_new_variables) if "env" in change.path):
+        container = change.path[: change.path.index("env") + 1]
+        made = search.snapshot.objects[change.title].leaves
+        names |= {path[-2].strip("[]") for path in made if path[:-2] == container and path[-1] == "value"}
+    if names := names - {variable["name"] for variable in present}:
+        overrides = [{"name": name, "value": token(leaf.path, name)} for name in sorted(names)]
+        search.attempt(edit(search.kind, leaf.path, [*present, *overrides]))
 
 
 def _siblings(search: Search, leaf: Leaf, all_leaves: Sequence[Leaf]) -> list[Step]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import permutations
+from itertools import islice, permutations
 
 from conformance.explorer.coverage import Covered
 from conformance.explorer.search import Search
-from conformance.explorer.steps import create, restart, undo, value_at
+from conformance.explorer.steps import create, edit_spec, restart, undo, value_at
 from conformance.explorer.strategies.fields import leaves_of
 from conformance.explorer.strategies.part import Part
 from conformance.explorer.values import Leaf, samples, token
@@ -30,8 +30,22 @@ def explore_nodes(search: Search, part: Part) -> None:
         with search.within(*part.survey.all_on):
             for change in _of_read_labels(search, "labels_of_modes"):
                 search.attempt(change, restart())
-        taints = [Operation("taint-node", {"node": node}) for node in range(2)]
-        search.attempt(*taints, restart())
+    else:
+        _explore_pools(search)
+
+
+def _explore_pools(search: Search) -> None:
+    """A node moves to a pool of its own, then the other follows. Then the same where no new pod can be scheduled."""
+    entries = search.profile.cluster.get("labels_of_pools", ())
+    modes = [
+        edit_spec(search.kind, change) for entry in entries if (change := entry.get("also_with", {}).get(search.kind))
+    ]
+    for context in ((), *([mode] for mode in modes)):
+        with search.within(*context):
+            for change in _of_read_labels(search, "labels_of_pools"):
+                search.attempt(change, Operation(change.name, {**change.parameters, "node": 0}), restart())
+            taints = [Operation("taint-node", {"node": node}) for node in range(2)]
+            search.attempt(*taints, *islice(_of_read_labels(search, "labels_of_pools"), 1), restart())
 
 
 def explore_instances(search: Search, part: Part) -> None:
@@ -44,7 +58,7 @@ def explore_instances(search: Search, part: Part) -> None:
     search.attempt(
         _further(search, "first", first), _further(search, "second", second), _reselect(search, "second", first)
     )
-    for pools in ([], *([change] for change in _of_read_labels(search, "labels_of_pools"))):
+    for pools in ([], [*islice(_of_read_labels(search, "labels_of_pools"), 1)]):
         deletion = Operation("delete-object", {"kind": search.kind, "name": "shrinking"})
         shrinking = _further(search, "shrinking", None), _reselect(search, "shrinking", first)
         search.attempt(*pools, *shrinking, deletion, undo(deletion))
@@ -57,7 +71,7 @@ def explore_instances(search: Search, part: Part) -> None:
 
 def node_changes(search: Search) -> Iterator[Operation]:
     yield from _of_read_labels(search, "labels")
-    yield from _of_read_labels(search, "labels_of_pools")
+    yield from islice(_of_read_labels(search, "labels_of_pools"), 1)
     cluster = search.player.observer.operator.cluster
     given = cluster.shape.pool_of(_NODE).node_labels
     for key, value in labels_of(search.snapshot.objects[f"Node {cluster.nodes[_NODE]}"].content).items():
@@ -75,7 +89,10 @@ def node_changes(search: Search) -> Iterator[Operation]:
 def instance_changes(search: Search) -> list[Operation]:
     """Further instances of the resource, on one node or all, and the deletion of the installed one."""
     examples = search.profile.cluster.get("instances", {}).get("examples", ())
-    changes = [_instance(search, **example) for example in examples if example["kind"] in search.schemas]
+    installed = set(map(kind_in, search.snapshot.specs))
+    changes = [
+        _instance(search, **example) for example in examples if example["kind"] in search.schemas.keys() - installed
+    ]
     for title in (title for title in search.snapshot.specs if kind_in(title) == search.kind):
         changes += [_instance(search, search.kind, "twin", search.spec)]
         changes += [Operation("delete-object", {"kind": search.kind, "name": title.partition(" ")[2]})]

@@ -40,7 +40,17 @@ labels:
 labels_of_pools:
   - changes:
       - {feature.node.kubernetes.io/system-os_release.VERSION_ID: "24.04"}
-    reason: Nodes that differ in this need drivers of their own.
+      - feature.node.kubernetes.io/system-os_release.ID: rhel
+        feature.node.kubernetes.io/system-os_release.VERSION_ID: "9.4"
+        feature.node.kubernetes.io/system-os_release.VERSION_ID.major: "9"
+        feature.node.kubernetes.io/kernel-version.full: 5.14.0-427.13.1.el9_4.x86_64
+      - feature.node.kubernetes.io/system-os_release.ID: sles
+        feature.node.kubernetes.io/system-os_release.VERSION_ID: "15.6"
+        feature.node.kubernetes.io/system-os_release.VERSION_ID.major: "15"
+        feature.node.kubernetes.io/kernel-version.full: 6.4.0-150600.23.25-default
+    also_with:
+      ClusterPolicy: {driver: {usePrecompiled: true}}
+    reason: Nodes that differ in these need drivers of their own, and a precompiled driver is for one kernel.
 
 labels_of_modes:
   - changes:
@@ -50,6 +60,15 @@ labels_of_modes:
     reason: It reads this one only while sandbox workloads are on.
 
 instances:
+  examples:  # each is tried where no resource of its kind is installed
+    - kind: NVIDIADriver
+      name: beside
+      spec:
+        driverType: gpu
+        repository: gpu-conformance.invalid/images
+        image: driver
+        version: 1.0.0
+        manager: {repository: gpu-conformance.invalid/images, image: driver-manager, version: 1.0.0}
   unlike_the_installed: {default: null}  # a second default is a conflict, which `twin` tries
 
 meant:
