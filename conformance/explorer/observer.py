@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from conformance.clusters.simulated.provider import SimulatedCluster
 from conformance.errors import Inconclusive
 from conformance.kube.api import Object
+from conformance.kube.objects import is_terminating
 from conformance.kube.served_kinds import served_kinds
 from conformance.oracles.convergence import await_reaction
 from conformance.oracles.snapshots import Snapshot
@@ -56,7 +57,7 @@ class Observer:
 
     @contextmanager
     def making_pods(self) -> Iterator[None]:
-        """For a restart of the target, which needs a new pod."""
+        """Kubernetes' controllers run during the block, as a restart of the target or a deletion needs."""
         awaits_pods = self.awaits_pods
         self.await_pods(True)
         try:
@@ -70,7 +71,11 @@ class Observer:
     def look(self, after_a_start: bool = False) -> Sighting:
         """A target that has just started waits for its caches without a sign of life."""
         is_at_rest = self._settle(_QUIET_AFTER_A_START if after_a_start else _QUIET)
-        timeline, requests = self.operator.timeline, self._new_requests()
+        timeline = self.operator.timeline
+        if not self.awaits_pods and self._awaits_the_garbage_collector():
+            with self.making_pods():
+                is_at_rest = self._settle(_QUIET_BEFORE_A_RETRY)
+        requests = self._new_requests()
         latest = requests
         for _ in range(_FURTHER_LOOKS if self.simulation else 0):
             if any(map(_is_followed_by_a_wait, latest)):
@@ -86,6 +91,10 @@ class Observer:
     def current(self) -> Snapshot:
         """Without waiting."""
         return self._snapshotter.take(self.operator.timeline.state, self.awaits_pods)
+
+    def _awaits_the_garbage_collector(self) -> bool:
+        found = self.operator.timeline.state.everything()
+        return any(is_terminating(entry) for entry in found if entry["kind"] not in DERIVED)
 
     def _settle(self, quiet: float) -> bool:
         timeline = self.operator.timeline

@@ -15,9 +15,9 @@ def side_effects(series: Series) -> Iterator[Offence]:
     last, edit = series.last, series.single_edit
     if edit and edit.path[-1] in POD_FIELDS:
         yield from _of_a_pod_field(edit, series)
-    if edit and (titles := remade(series.before, last.snapshot)):
-        seen = f"it deletes and makes again the {listed(titles)}"
-        yield Offence("locality", f"{edit.name} remakes", "an edit updates objects in place", seen)
+    for title in remade(series.before, last.snapshot) if edit else ():
+        seen = f"{last.step} deletes the {title}, and makes it again"
+        yield Offence("locality", f"remakes {general_title(title)}", "an edit updates objects in place", seen)
     if last.node and last.sort == "input":
         yield from _of_a_node(series)
 

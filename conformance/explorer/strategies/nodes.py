@@ -62,7 +62,7 @@ def explore_instances(search: Search, part: Part) -> None:
         deletion = Operation("delete-object", {"kind": search.kind, "name": "shrinking"})
         shrinking = _further(search, "shrinking", None), _reselect(search, "shrinking", first)
         search.attempt(*pools, *shrinking, deletion, undo(deletion))
-    for leaf in (leaf for leaf in leaves_of(search) if "enum" in leaf.schema and _is_immutable(leaf)):
+    for leaf in (leaf for leaf in leaves_of(search) if _is_immutable(leaf)):
         for sample in (sample for sample in samples(leaf, value_at(search.spec, leaf.path)) if sample.value):
             outcome = search.attempt(_further(search, "first", first, nested(leaf.path, sample.value)))
             if outcome.has_effect:
