@@ -32,9 +32,9 @@ class Generator:
 GENERATORS = {
     "fields": Generator("fields", explore_fields, 4),
     "pairs": Generator("fields", explore_pairs, 1, is_random=True),
-    "switches": Generator("fields", explore_switches, 2, awaits_pods=True),
+    "switches": Generator("fields", explore_switches, 1, awaits_pods=True),
     "invalid": Generator("invalid", explore_invalid, 1),
-    "references": Generator("references", explore_references, 1),
+    "references": Generator("references", explore_references, 1, is_random=True),
     "nodes": Generator("nodes", explore_nodes, 2, awaits_pods=True),
     "instances": Generator("nodes", explore_instances, 1, awaits_pods=True),
     "sequences": Generator("sequences", explore_sequences, 2, awaits_pods=True, is_random=True),

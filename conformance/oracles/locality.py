@@ -36,6 +36,9 @@ def _of_a_pod_field(edit: Edit, series: Series) -> Iterator[Offence]:
     if leaf in _ONLY_ADD and removed and not (leaf == "tolerations" and edit.old is None):  # defaults give way
         yield Offence("locality", f"{edit.name} displaces", f"{edit.name} only adds entries", listed(removed))
     unrelated = [change for change in series.changes if change.place.startswith("the containers'")]
+    unrelated = (
+        unrelated if not any(change in arrived for change in unrelated) else []
+    )  # a container is told on purpose
     if leaf in _NOTHING_FOR_A_CONTAINER and unrelated:
         expected = f"{edit.name} changes nothing inside a container"
         yield Offence("locality", f"{edit.name} changes containers", expected, listed(unrelated))

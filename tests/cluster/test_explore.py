@@ -57,7 +57,7 @@ def test_a_finding_is_shrunk_and_confirmed_and_its_plan_replays(tmp_path):
 
 
 def test_a_target_that_does_not_install_is_not_explored(tmp_path):
-    options = ["--provider=simulated", "--strategy=invalid", "--shard=1/2", "--deadline=install=10"]
+    options = ["--provider=simulated", "--strategy=invalid", "--deadline=install=10"]
     done = explore(tmp_path, *options, "--defect=vacuous-ready")
     assert "explore/validity/install-of-cluster-policy" in findings_in(tmp_path), done.stdout
     assert results_in(tmp_path)["explore/tried/invalid-cluster-policy-1"]["message"].startswith("Not explored.")

@@ -1,5 +1,6 @@
 """`fields`: every leaf of a resource's schema with its block switched on, every optional block, and the switches."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
@@ -51,16 +52,20 @@ def explore_fields(search: Search, part: Part) -> None:
 
 
 def explore_switches(search: Search, part: Part) -> None:
-    """With the other fields as the chart has them, and with pods. What a switch leaves must equal a new resource."""
-    for leaf in (leaf for leaf in leaves_of(search) if _is_a_switch(leaf) and part.has(".".join(leaf.path))):
-        for sample in samples(leaf, value_at(search.spec, leaf.path)):
-            if sample.value is None or (sample.value is False and value_at(search.spec, leaf.path) is None):
-                continue
-            series = search.attempt(flip := edit(search.kind, leaf.path, sample.value)).series
+    """With the other fields as the chart has them, and with pods. What they leave must equal a new resource."""
+    switching_off = defaultdict(list)  # by depth, since a block that is off hides what is inside it
+    for leaf in (leaf for leaf in leaves_of(search) if _is_a_switch(leaf) and not _excuse(search, leaf)):
+        present = value_at(search.spec, leaf.path)
+        for sample in (
+            sample for sample in samples(leaf, present) if sample.value or (sample.value is False and present)
+        ):
+            series = search.attempt(edit(search.kind, leaf.path, sample.value)).series
             if series and sample.value is False and series.changes and not series.last.snapshot.refusals:
-                resource = series.last.edits[0].resource
-                deletion = Operation("delete-object", {"kind": kind_in(resource), "name": resource.partition(" ")[2]})
-                search.attempt(flip, deletion, undo(deletion))
+                switching_off[len(leaf.path)].append(nested(leaf.path, False))
+    for name in (title.partition(" ")[2] for title in [*search.snapshot.specs] if kind_in(title) == search.kind):
+        for changes in switching_off.values():
+            deletion = Operation("delete-object", {"kind": search.kind, "name": name})
+            search.attempt(edit_spec(search.kind, reduce(merged, changes)), deletion, undo(deletion))
 
 
 def explore_pairs(search: Search, part: Part) -> None:

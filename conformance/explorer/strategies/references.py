@@ -1,14 +1,18 @@
 """`references`: what a spec names comes late, is edited and goes, and so does what the target has made."""
 
+from collections import defaultdict
+
 from conformance.explorer.search import Search
 from conformance.explorer.steps import edit, restart, undo, value_at
 from conformance.explorer.strategies.fields import leaves_of, may_name_an_object, objects_named
 from conformance.explorer.strategies.part import Part
 from conformance.explorer.values import samples, token
 from conformance.faults.operations import Operation
-from conformance.kube.objects import name_of
+from conformance.kube.objects import name_of, owners_of
 from conformance.oracles.snapshots import kind_in
 from conformance.targets.installed.kinds import KINDS
+
+_OF_EACH_KIND = 2  # objects of one owner to tamper with; other seeds choose others
 
 
 def explore_references(search: Search, part: Part) -> None:
@@ -56,10 +60,15 @@ def _try_reference(search: Search, naming: Operation, name: str) -> None:
 
 def _tamper(search: Search, part: Part) -> None:
     """Helm's objects are for Helm to put back."""
-    for title in [title for title in search.snapshot.objects if part.has(title) and kind_in(title) in KINDS]:
-        made, kind = search.snapshot.objects[title], kind_in(title)
-        metadata = made.content.get("metadata")
-        if metadata and "meta.helm.sh/release-name" not in metadata["annotations"] and "-of-" not in title:
+    by_kind = defaultdict(list)
+    for title, made in search.snapshot.objects.items():
+        is_helms = "meta.helm.sh/release-name" in made.content.get("metadata", {}).get("annotations", ())
+        if kind_in(title) in KINDS.keys() - search.schemas.keys() and not is_helms and "-of-" not in title:
+            owners = [owner["kind"] for owner in owners_of(made.content)]
+            by_kind[kind_in(title), *owners].append(title)
+    for (kind, *_), titles in sorted(by_kind.items()):
+        for title in part.random.sample(sorted(titles), min(len(titles), _OF_EACH_KIND)):
+            made = search.snapshot.objects[title]
             address = {"kind": kind, "name": name_of(made.content)}
             search.attempt(Operation("delete-object", address))
             if data := made.content.get("data"):

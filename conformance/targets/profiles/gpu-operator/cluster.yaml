@@ -78,5 +78,7 @@ meant:
     reason: The operator logs that it cannot be switched off.
   - offences: ["effect/*-upgrade-policy-*"]
     reason: It acts only during a driver upgrade, which the profile `upgrade` judges.
+  - offences: [effect/cluster-policy-operator-labels, effect/cluster-policy-operator-annotations]
+    reason: The chart puts them on the operator's own pod.
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
     reason: It acts only on OpenShift.
