@@ -17,7 +17,7 @@ from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
 from conformance.explorer.campaign import Campaign, pending_result
 from conformance.explorer.saving import Saver
-from conformance.explorer.tasks import shard_of, strategies_in, tasks_of
+from conformance.explorer.tasks import STRATEGIES, chosen, shard_of, tasks_of
 from conformance.explorer.workers import Worker, pool_of
 from conformance.programs.cache import announce
 from conformance.reporting.allure_page import allure_program
@@ -43,8 +43,9 @@ def explore(parsed: Namespace) -> int:
         raise UsageError("explore starts clusters of its own; leave out --provider existing")
     until, gate = time.monotonic() + seconds_in(options.budget), gate_of(options, folder)
     gate.require_same_target(describe_run(settings, None)[0])
-    strategies = strategies_in(options.strategy)
-    selected = tasks_of(profile_of(settings.source.main_role == DRA_DRIVER), strategies)
+    profile = profile_of(settings.source.main_role == DRA_DRIVER)
+    strategies = chosen(options.strategy, STRATEGIES, "strategy")
+    selected = tasks_of(profile, strategies, chosen(options.setup, profile.cluster["setups"], "setup"))
     tasks = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
     command = settings.command_line(["explore", f"--seed={options.seed}", *as_flags(options)])
     pending = {task.id: pending_result(task, settings.source.is_self_check, command) for task in tasks}

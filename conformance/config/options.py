@@ -144,6 +144,7 @@ class Options:
     waivers: Sequence[str] = _list("gate", "NAME_OR_FILE", "failures that are accepted until a date")
     out: str = _text("run", "DIR", f"where the reports go (default: {_DEFAULT_OUT})", _DEFAULT_OUT)
     strategy: Sequence[str] = _list("explore", "NAME", "only this strategy, or several: fields,chart (default: all)")
+    setup: Sequence[str] = _list("explore", "NAME", "only this setup, or several: nvidia-driver,gpu-cluster")
     seed: str = _text("explore", "TEXT", "decides the random inputs (default: 0)", "0")
     budget: str = _text("explore", "TIME", "go on searching until this much time has passed, as in 2h or 45m")
     scenarios: Sequence[str] = _list(

@@ -56,14 +56,15 @@ class Task:
         )
 
 
-def strategies_in(given: Sequence[str]) -> list[str]:
+def chosen(given: Sequence[str], known: Sequence[str], what: str) -> list[str]:
+    """Of the known names, those that an option lists, or else all."""
     names = [name.strip() for text in given for name in text.split(",")]
-    for name in (name for name in names if name not in STRATEGIES):
-        raise UsageError(f"there is no strategy {name[:40]!r}; use one or more of {', '.join(STRATEGIES)}")
-    return names or list(STRATEGIES)
+    for name in (name for name in names if name not in known):
+        raise UsageError(f"there is no {what} {name[:40]!r}; use one or more of {', '.join(known)}")
+    return [name for name in known if name in names or not names]
 
 
-def tasks_of(profile: TargetProfile, strategies: Sequence[str]) -> list[Task]:
+def tasks_of(profile: TargetProfile, strategies: Sequence[str], setups: Sequence[str]) -> list[Task]:
     """Those of one stage are together, since they share a cluster."""
     calm = json.dumps(profile.cluster.get("calm", {}).get("values", {}), sort_keys=True)
 
@@ -73,7 +74,6 @@ def tasks_of(profile: TargetProfile, strategies: Sequence[str]) -> list[Task]:
             if generator.strategy in strategies:
                 yield from (Task(key, stage, number) for number in range(generator.parts))
 
-    setups = profile.cluster["setups"]
     return [
         *[Task(CHART, Stage(setups[0]))] * (CHART in strategies),
         *(task for name in setups for task in of_setup(name)),

@@ -63,14 +63,18 @@ def lacking_places(field: str, places: Collection[str], usual: Collection[str]) 
         yield Offence(oracle, f"{field} places", expected, f"it misses {' and '.join(lacking)}", inputs=tuple(lacking))
 
 
-def users_of_image(edit: Edit, snapshot: Snapshot) -> dict[str, list[str]]:
-    """By workload, the containers that run the image which the edit's own block names."""
+def image_of(edit: Edit, snapshot: Snapshot) -> str:
+    """The start of the image that the edit's own block names, if it names one."""
     block = snapshot.specs.get(edit.resource, {})
     for key in edit.path[:-1]:
         block = block.get(key) or {}
-    if not (block.get("repository") and block.get("image")):
+    return f"{block['repository']}/{block['image']}:" if block.get("repository") and block.get("image") else ""
+
+
+def users_of_image(edit: Edit, snapshot: Snapshot) -> dict[str, list[str]]:
+    """By workload, the containers that run that image."""
+    if not (image := image_of(edit, snapshot)):
         return {}
-    image = f"{block['repository']}/{block['image']}:"
     containers = {title: all_containers(made.content["spec"]["template"]) for title, made in snapshot.workloads.items()}
     users = {
         title: [box["name"] for box in boxes if box["image"].startswith(image)] for title, boxes in containers.items()

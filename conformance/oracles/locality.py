@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.oracles.effect import POD_FIELDS, arrivals, users_of_image
+from conformance.oracles.effect import POD_FIELDS, arrivals, image_of, users_of_image
 from conformance.oracles.observations import Edit, Series, listed
 from conformance.oracles.offences import Offence
 from conformance.oracles.snapshots import general_title, kind_in, remade
@@ -25,9 +25,10 @@ def side_effects(series: Series) -> Iterator[Offence]:
 def _of_a_pod_field(edit: Edit, series: Series) -> Iterator[Offence]:
     snapshot, leaf = series.last.snapshot, edit.path[-1]
     users, arrived = users_of_image(edit, snapshot), arrivals(series)
-    foreign = sorted({change.title for change in series.changes} & snapshot.workloads.keys() - users.keys())
+    changed = sorted({change.title for change in series.changes} & snapshot.workloads.keys())
+    foreign = [title for title in changed if image_of(edit, snapshot) not in f"{snapshot.objects[title].content}"]
     if users and foreign and (edit.is_surely_valid or leaf != "env"):
-        expected = f"{edit.name} changes only workloads that run its block's image"
+        expected = f"{edit.name} changes only workloads that run its block's image, or hand it on"
         inputs = tuple(map(general_title, foreign))
         yield Offence("locality", f"{edit.name} strays", expected, f"it changes the {listed(foreign)}", inputs=inputs)
     if not (edit.tokens and arrived and edit.is_surely_valid):

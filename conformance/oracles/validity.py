@@ -56,7 +56,8 @@ def _wrong_refusal(edits: tuple[Edit, ...], refusal: str) -> Iterator[Offence]:
 
 def _names(edit: Edit, refusal: str) -> bool:
     """Generously, since people word their messages freely."""
-    words = re.findall(r"[a-z]{3,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(edit.path)).lower())
+    inner = edit.old if isinstance(edit.old, dict) and not edit.tokens else ()  # the fields of a block that went
+    words = re.findall(r"[a-z]{3,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join([*edit.path, *inner])).lower())
     return any(text.lower() in refusal.lower() for text in (*edit.tokens, *words)) or bool(_NOT_FOUND.search(refusal))
 
 

@@ -2,7 +2,7 @@
 
 from mocks.operands.kube import Kube, Object
 from mocks.operator.dcgm import monitoring
-from mocks.operator.driver import driver_daemon_set, has_own_driver
+from mocks.operator.driver import driver_daemon_set, has_own_driver, require_secret
 from mocks.operator.pods import (
     MARKERS,
     container,
@@ -24,6 +24,8 @@ def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
     spec = resource.get("spec", {})
     if "panics-without-block" in DEFECTS and "daemonsets" not in spec:
         print("panic: nil map in github.com/reference/operator.render(0x0)")
+    if has_own_driver(resource):
+        require_secret(kube, spec["driver"])
 
     def operand(name: str, block: str, program: str, first: Object) -> list[Object]:
         if not is_on(spec, block):

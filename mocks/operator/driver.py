@@ -41,18 +41,23 @@ def driver_daemon_set(name: str, spec: Object) -> Object:
     return manifest
 
 
+def require_secret(kube: Kube, spec: Object) -> None:
+    if (secret := spec.get("secretEnv")) and not kube.find(f"/api/v1/namespaces/{NAMESPACE}/secrets/{secret}"):
+        raise MissingSecret(f'Secret "{secret}" not found')
+
+
 def has_own_driver(policy: Object) -> bool:
     return is_on(policy.get("spec", {}), "driver") and not policy["spec"]["driver"].get("useNvidiaDriverCRD")
 
 
 def render_nvidia_driver(kube: Kube, resource: Object) -> list[Object]:
     spec = resource.get("spec", {})
-    secret, status = spec.get("secretEnv"), resource.get("status", {})
+    status = resource.get("status", {})
     trusted = (
         "secret-checked-once" in DEFECTS and status.get("generationRolledOut") == resource["metadata"]["generation"]
     )
-    if secret and not trusted and not kube.find(f"/api/v1/namespaces/{NAMESPACE}/secrets/{secret}"):
-        raise MissingSecret(f'Secret "{secret}" not found')
+    if not trusted:
+        require_secret(kube, spec)
     _refuse_rivals(kube, resource)
     return with_pod_settings(spec, [driver_daemon_set(f"nvidia-driver-{resource['metadata']['name']}", spec)])
 

@@ -17,7 +17,7 @@ DEFECTS = {name: defect["fails"] for name, defect in known_defects().items() if 
 
 
 def explore(out, *options):
-    return command("explore", "--target=reference", f"--out={out}", *options)
+    return command("explore", "--target=reference", "--setup=cluster-policy", f"--out={out}", *options)
 
 
 def findings_in(out):
@@ -44,7 +44,7 @@ def test_each_oracle_catches_a_defect(tmp_path):
 
 def test_a_finding_is_shrunk_and_confirmed_and_its_plan_replays(tmp_path):
     name, out = DEFECTS["keeps-services"], tmp_path / "explored"
-    done = explore(out, "--provider=embedded", "--strategy=fields", "--shard=1/10", "--defect=keeps-services")
+    done = explore(out, "--provider=embedded", "--strategy=fields", "--shard=5/6", "--defect=keeps-services")
     assert findings_in(out)[name]["judged_on"] == "embedded", done.stdout
     folder = out / "scenarios" / name.replace("/", ".")
     assert len(yaml.safe_load((folder / "plan.yaml").read_text())["steps"]) <= 3
@@ -66,7 +66,12 @@ def test_a_target_that_does_not_install_is_not_explored(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_that_is_cut_off_loses_no_finding_and_leaves_nothing(ending, tmp_path):
-    options = ["--target=reference", "--provider=simulated", "--strategy=fields", "--defect=wrong-service-selector"]
+    options = [
+        "--target=reference",
+        "--provider=simulated",
+        "--setup=cluster-policy",
+        "--defect=wrong-service-selector",
+    ]
     name = DEFECTS["wrong-service-selector"]
     with subprocess.Popen([*COMMAND, "explore", *options, f"--out={tmp_path}"], stdout=subprocess.DEVNULL) as run:
         wait_until((tmp_path / ".running" / f"{name.replace('/', '.')}.result").exists, seconds=400)

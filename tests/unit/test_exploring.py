@@ -14,7 +14,7 @@ from conformance.errors import UsageError
 from conformance.explorer.bug_report import bug_report
 from conformance.explorer.shrinking import fewest, shrunk
 from conformance.explorer.steps import edit, edit_spec, restart, undo
-from conformance.explorer.tasks import STRATEGIES, shard_of, strategies_in, tasks_of
+from conformance.explorer.tasks import STRATEGIES, chosen, shard_of, tasks_of
 from conformance.explorer.trials import Finding, Stage
 from conformance.explorer.verification import Verified
 from conformance.faults.operations import Operation
@@ -92,7 +92,7 @@ def test_a_wrong_plan_gets_its_line(text, complaint, tmp_path):
 
 @given(st.integers(1, 40))
 def test_shards_share_out_every_part_once_and_keep_peers_together(count):
-    tasks = tasks_of(profile_of(False), STRATEGIES)
+    tasks = tasks_of(profile_of(False), STRATEGIES, ["cluster-policy", "gpu-cluster"])
     shards = [shard_of(tasks, number, count) for number in range(1, count + 1)]
     assert sorted(task.id for shard in shards for task in shard) == sorted({task.id for task in tasks})
     assert sum(any((task.generator, task.number) == ("fields", 0) for task in shard) for shard in shards) == 1
@@ -117,7 +117,7 @@ def test_a_wrong_option_is_refused_before_anything_is_written(flag, complaint, t
 
 
 def test_strategies_come_in_lists_or_one_by_one():
-    assert strategies_in(["fields, chart", "nodes"]) == ["fields", "chart", "nodes"]
+    assert chosen(["nodes, chart", "fields"], STRATEGIES, "strategy") == ["fields", "chart", "nodes"]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def _tamper(search: Search, part: Part) -> None:
             if data := made.content.get("data"):
                 search.attempt(Operation("edit-object", address | {"change": {"data": {min(data): token((title,))}}}))
             elif "template" in made.content.get("spec", ()):
-                change = {"spec": {"template": {"spec": {"priorityClassName": "system-cluster-critical"}}}}
+                change = {"spec": {"template": {"spec": {"serviceAccountName": token((title,))}}}}
                 search.attempt(Operation("edit-object", address | {"change": change}))
 
 
