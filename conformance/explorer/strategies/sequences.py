@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 
+from conformance.errors import Inconclusive
 from conformance.explorer.search import Search
 from conformance.explorer.steps import MOMENTARY, Step, edit, restart, undo, value_at
 from conformance.explorer.strategies.fields import leaves_of
@@ -55,10 +57,12 @@ def _operations(search: Search) -> list[list[Operation]]:
 
 def _pod_faults(search: Search) -> list[Operation]:
     operator = search.player.observer.operator
-    running = [
-        name for name in OPERANDS if "controller" not in name and operator.operand(name).pods(operator.timeline.state)
-    ]
-    return [Operation("break-pods", {"operand": name, "how": "crash"}) for name in running]
+    faults = []
+    for name in (name for name in OPERANDS if "controller" not in name):
+        with suppress(Inconclusive):  # the setup lacks it
+            if operator.operand(name).pods(operator.timeline.state):
+                faults.append(Operation("break-pods", {"operand": name, "how": "crash"}))
+    return faults
 
 
 def _subject(operation: Operation) -> str:
