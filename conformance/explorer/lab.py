@@ -37,7 +37,7 @@ class Lab:
         testbed = OwnTestbed(self.environment)
         self._open.callback(testbed.stop)
         observer = prepared(self._open.enter_context(testbed.brought_up(stage.setup)), stage.awaits_pods)
-        self._present = stage, observer, observer.look().snapshot
+        self._present = stage, observer, observer.current()
         return observer
 
     def returns_to(self, observer: Observer, wanted: Snapshot) -> bool:
@@ -74,6 +74,8 @@ def prepared(operator: Installation, awaits_pods: bool) -> Observer:
     observer, timeline = Observer(operator), operator.timeline
     if observer.simulation:
         timeline.deadlines = replace(timeline.deadlines, rollout=_SIMULATED_ROLLOUT_SECONDS)
+    elif not awaits_pods:
+        timeline.deadlines = replace(timeline.deadlines, settle=timeline.deadlines.settle / 2)  # no pod has to start
     for _ in range(_LOOKS_FOR_A_BASELINE):
         if not observer.look().snapshot.unready:
             break

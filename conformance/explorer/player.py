@@ -61,7 +61,9 @@ class Player:
         return Series(self.observations, self.peers, self.noise)
 
     def begin(self) -> list[Offence]:
-        return self._judge(Meaning("baseline", "the install"), "baseline")
+        """On a cluster that has just been seen at rest."""
+        self.observations.append(Observation(self.observer.current()))
+        return self._offences()
 
     def take(self, step: Step, judges: bool = True) -> list[Offence]:
         """A step that is not judged has its effect together with the next."""
@@ -136,9 +138,7 @@ class Player:
         self.observations.append(_updated(observation, sighting))
         started = time.monotonic()
         while True:
-            series = self.series
-            offences = [*offences_in(series), *without_effect(series)]
-            offences = [offence for offence in offences if not self.observer.profile.why_meant(offence.name)]
+            offences = self._offences()
             if time.monotonic() - started >= self._patience_for(offences):
                 break
             self.observer.pause(_LOOK_AGAIN_SECONDS)
@@ -146,6 +146,11 @@ class Player:
         if self.observer.awaits_pods and not self.observations[-1].is_tampered:
             offences += self._against_invariants(earlier, position)
         return offences
+
+    def _offences(self) -> list[Offence]:
+        series = self.series
+        offences = [*offences_in(series), *without_effect(series)]
+        return [offence for offence in offences if not self.observer.profile.why_meant(offence.name)]
 
     def _patience_for(self, offences: list[Offence]) -> float:
         last = self.observations[-1]

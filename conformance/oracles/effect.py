@@ -7,6 +7,7 @@ from conformance.kube.objects import all_containers, owners_of
 from conformance.oracles.observations import Edit, Series, listed
 from conformance.oracles.offences import Offence, Oracle
 from conformance.oracles.snapshots import Difference, Snapshot, by_title, flattened, general_title, kind_in, spelled
+from conformance.verdicts import Level
 
 # Kubernetes' own names for parts of a pod. A block that names an image has them for the pods of that image.
 POD_FIELDS = (
@@ -23,13 +24,28 @@ def partial_effects(series: Series) -> Iterator[Offence]:
         yield from lacking_places(edit.name, places_of(series), series.peers.get(edit.name, ()))
 
 
+def lost_among_peers(series: Series) -> Iterator[Offence]:
+    """For a step that sets the same field in several blocks."""
+    last = series.last
+    is_taken = last.sort == "input" and not (last.panics or last.snapshot.refusals)
+    if is_taken and last.edits[1:] and len({edit.path[-1] for edit in last.edits}) == 1:
+        text = f"{series.changes}"
+        for edit in (edit for edit in last.edits if edit.is_surely_valid and users_of_image(edit, last.snapshot)):
+            if any(token.startswith("mk") and token not in text for token in edit.tokens):
+                expected = f"{edit.name} arrives also if other blocks set theirs"
+                yield Offence("effect", f"{edit.name} lost among peers", expected, "it is lost", "required")
+
+
 def without_effect(series: Series) -> Iterator[Offence]:
     """Only for a field whose block is switched on."""
     edit = series.single_edit
     if edit and not arrivals(series) and (edit.tokens or None not in (edit.old, edit.value)):
         has_pods = edit.path[-1] in POD_FIELDS and bool(users_of_image(edit, series.last.snapshot))
         seen = "the target accepts it, and nothing that it has made " + ("has it" if edit.tokens else "changes")
-        yield Offence("effect", edit.name, f"{edit.name} has an effect", seen, "required" if has_pods else "advisory")
+        block = edit.name.rpartition(".")[0]
+        subject = block if block.endswith("Probe") else edit.name  # a probe is read or ignored as a whole
+        level: Level = "required" if has_pods else "advisory"
+        yield Offence("effect", subject, f"{subject} has an effect", seen, level, (edit.name,) * (subject == block))
 
 
 def arrivals(series: Series) -> list[Difference]:
@@ -108,9 +124,9 @@ def _damaged(edit: Edit, series: Series, arrived: Mapping[str, Sequence[Differen
             if place[-len(path) :] == path and "mk" in path[0] and found != value
         ]
         if problems := [*(f"{token} is lost" for token in lost), *changed]:
-            level = "required" if edit.is_surely_valid else "advisory"
+            level: Level = "required" if edit.is_surely_valid else "advisory"
             seen = f"in the {title}, {listed(problems)}"
-            yield Offence("effect", f"{edit.name} damaged", f"{edit.name} arrives as it was given", seen, level)  # type: ignore[arg-type]
+            yield Offence("effect", f"{edit.name} damaged", f"{edit.name} arrives as it was given", seen, level)
             return
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from conformance.oracles.consistency import inconsistencies
 from conformance.oracles.economy import waste
-from conformance.oracles.effect import partial_effects
+from conformance.oracles.effect import lost_among_peers, partial_effects
 from conformance.oracles.history import divergences
 from conformance.oracles.locality import side_effects
 from conformance.oracles.observations import Series
@@ -23,6 +23,7 @@ def offences_in(series: Series) -> list[Offence]:
         invalidities,
         divergences,
         partial_effects,
+        lost_among_peers,
         side_effects,
         waste,
         _refused_requests,

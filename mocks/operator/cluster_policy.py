@@ -53,5 +53,5 @@ def _settings_of(block: str, spec: Object) -> Object:
     if block == "gfd" and "drops-env" in DEFECTS:
         return settings | {"env": []}
     if block == "devicePlugin" and "borrows-resources" in DEFECTS:
-        return {"resources": spec.get("toolkit", {}).get("resources")} | settings
+        return settings | {"resources": settings.get("resources") or spec.get("toolkit", {}).get("resources")}
     return settings

@@ -83,8 +83,10 @@ def label_gpu_nodes(kube: Kube, has_just_started: bool) -> list[Object]:
     nodes: list[Object] = kube.get(f"{_NODES}?labelSelector=feature.node.kubernetes.io/pci-10de.present")["items"]
     unlabelled = [node for node in nodes if GPU_NODE_LABEL not in node["metadata"]["labels"]]
     if "vacuous-ready" not in DEFECTS and (has_just_started or "labels-only-at-start" not in DEFECTS):
-        for node in nodes if unlabelled and "patches-every-node" in DEFECTS else unlabelled:
+        for node in unlabelled:
             kube.merge(f"{_NODES}/{node['metadata']['name']}", {"metadata": {"labels": {GPU_NODE_LABEL: "true"}}})
+    for node in nodes if "patches-every-node" in DEFECTS else ():
+        kube.merge(f"{_NODES}/{node['metadata']['name']}", {})
     return nodes
 
 

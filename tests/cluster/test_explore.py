@@ -43,14 +43,14 @@ def test_each_oracle_catches_a_defect(tmp_path):
 
 
 def test_a_finding_is_shrunk_and_confirmed_and_its_plan_replays(tmp_path):
-    name, out = DEFECTS["keeps-services"], tmp_path / "explored"
-    done = explore(out, "--provider=embedded", "--strategy=fields", "--shard=5/6", "--defect=keeps-services")
+    name, out = DEFECTS["drops-env"], tmp_path / "explored"
+    done = explore(out, "--provider=embedded", "--strategy=fields", "--shard=2/6", "--defect=drops-env")
     assert findings_in(out)[name]["judged_on"] == "embedded", done.stdout
     folder = out / "scenarios" / name.replace("/", ".")
-    assert len(yaml.safe_load((folder / "plan.yaml").read_text())["steps"]) <= 3
+    assert len(yaml.safe_load((folder / "plan.yaml").read_text())["steps"]) == 1
     assert "kubectl patch ClusterPolicy cluster-policy" in (folder / "report.md").read_text()
     assert [snapshot["format"] for snapshot in json.loads((folder / "snapshots.json").read_text())][:2] == [1, 1]
-    for defects, status in ((["--defect=keeps-services"], 1), ([], 0)):
+    for defects, status in ((["--defect=drops-env"], 1), ([], 0)):
         options = ["--target=reference", "--provider=simulated", f"--out={tmp_path / 'replayed'}", *defects]
         replayed = command("run", folder / "plan.yaml", *options)
         assert replayed.returncode == status, replayed.stdout

@@ -79,6 +79,9 @@ class Routes:
             if path[0] in subcharts:
                 self.untried[path] = "it belongs to a subchart"
                 del self.values[path]
+            elif path[0] in profile.chart.get("left_alone", {}).get("values", []):
+                self.untried[path] = profile.chart["left_alone"]["reason"]
+                del self.values[path]
             for entry in profile.chart.get("examples", []):
                 if any(fnmatchcase(value.name, glob) for glob in entry["values"]):
                     value.examples, value.is_known = entry["examples"], True

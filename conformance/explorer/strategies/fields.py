@@ -35,6 +35,7 @@ def explore_fields(search: Search, part: Part) -> None:
     with search.within(*survey.all_on):
         for leaf in own:
             tried[leaf.path] += _try(search, leaf, every_sample=not _excuse(search, leaf))
+        _try_peers_together(search, [leaf for leaf in own if any(one.has_effect for one in tried[leaf.path])])
         for leaf in idle():
             if siblings := _siblings(search, leaf, all_leaves):
                 with search.within(*siblings):
@@ -122,6 +123,16 @@ def _try(search: Search, leaf: Leaf, every_sample: bool = False) -> list[Outcome
     if every_sample and leaf.path[-1] == "env" and (series := outcomes[0].series if outcomes else None):
         _try_overrides(search, leaf, series)
     return outcomes
+
+
+def _try_peers_together(search: Search, effective: Sequence[Leaf]) -> None:
+    """Blocks that share a pod have to share its lists."""
+    by_name = defaultdict(list)
+    for leaf in effective:
+        usable = (sample for sample in samples(leaf, value_at(search.spec, leaf.path)) if sample.is_surely_valid)
+        by_name[leaf.path[-1]] += [nested(leaf.path, sample.value) for sample in usable if sample.tokens][:1]
+    for changes in (changes for changes in by_name.values() if changes[1:]):
+        search.attempt(edit_spec(search.kind, reduce(merged, changes)))
 
 
 def _try_overrides(search: Search, leaf: Leaf, with_new_variables: Series) -> None:

@@ -8,6 +8,9 @@ needed_blocks:
   values: [clusterPolicy, gpuCluster, operator, daemonsets, driver, driver.nvidiaDriverCRD,
            toolkit, devicePlugin, gfd, dcgm, dcgmExporter]
   reason: Every installation has them. An operand among them is switched off with `enabled`, never with null.
+left_alone:
+  values: [defects]
+  reason: Only the reference operator has it, and it chooses which operator is under test.
 examples:
   - values: [extraObjects]
     examples:

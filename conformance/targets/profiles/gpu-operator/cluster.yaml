@@ -80,5 +80,7 @@ meant:
     reason: It acts only during a driver upgrade, which the profile `upgrade` judges.
   - offences: [effect/cluster-policy-operator-labels, effect/cluster-policy-operator-annotations]
     reason: The chart puts them on the operator's own pod.
+  - offences: [effect/nvidiadriver-default]
+    reason: It matters only beside another NVIDIADriver.
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
     reason: It acts only on OpenShift.

@@ -8,7 +8,6 @@
 {{- toJson $known }}
 {{- end }}
 {{- $pods := pick .Values.daemonsets "labels" "annotations" "tolerations" }}
-{{- if has "chart-drops-field" .Values.defects }}{{ $pods = omit $pods "annotations" }}{{ end }}
 {{- $driver := include "block" (list .Values.driver "secretEnv") | fromJson }}
 {{- $_ := set $driver "manager" (include "block" (list .Values.driver.manager) | fromJson) }}
 {{- if .Values.clusterPolicy.deployCR }}
@@ -29,7 +28,7 @@ spec:
 apiVersion: nvidia.com/v1alpha1
 kind: NVIDIADriver
 metadata: {name: default}
-spec: {{ merge dict $driver $pods (pick .Values.driver "nodeSelector") | toJson }}
+spec: {{ merge dict $driver $pods (ternary dict (pick .Values.driver "nodeSelector") (has "chart-drops-field" .Values.defects)) | toJson }}
 {{- end }}
 {{- if .Values.gpuCluster.deployCR }}
 ---
