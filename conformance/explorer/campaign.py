@@ -182,9 +182,7 @@ class Campaign:
             groups[verified.finding.stage, json.dumps(saved_steps(verified.finding.steps))].append(verified)
         batches = _batches([*groups.values()], lambda alike: alike[0].finding.stage)
         calls = [(batch, self._noise(batch[0][0].finding.stage)) for batch in sorted(batches, key=len, reverse=True)]
-        for _, outcomes in self.pool.each_done(Worker.confirm, calls):
-            for verified in outcomes:
-                self.say(f"        {verified.standing} {verified.finding.id}")
+        list(self.pool.each_done(Worker.confirm, calls))  # the workers save and show each outcome
 
     def _noise(self, stage: Stage) -> Sequence[str]:
         return self._surveys.get(stage.setup_name, Survey()).noise

@@ -86,15 +86,14 @@ class Worker:
             Verified(one, "unconfirmed") if is_about_the_install(one) else self._shrink(lab, one) for one in findings
         ]
 
-    def confirm(self, groups: Sequence[Sequence[Verified]], noise: Sequence[str]) -> list[Verified]:
+    def confirm(self, groups: Sequence[Sequence[Verified]], noise: Sequence[str]) -> None:
         assert self.real
-        lab, confirmed = self._lab_for(self.real), []
+        lab = self._lab_for(self.real)
         lab.noise = noise
         for alike in groups:
             for verified in confirm(lab, alike):
                 self.saver.save(verified)
-                confirmed.append(verified)
-        return confirmed
+                print(f"        {verified.standing} {verified.finding.id}", flush=True)
 
     def _shrink(self, lab: Lab, finding: Finding) -> Verified | None:
         try:

@@ -40,9 +40,15 @@ def _refused_requests(series: Series) -> Iterator[Offence]:
     }
     accounts = {title.partition(" ")[2] for title in series.last.snapshot.objects if kind_in(title) == "ServiceAccount"}
     for (account, verb, resource), request in last_answers.items():
-        if request["forbidden"] and account.partition(":")[2] in accounts and not series.last.is_tampered:
+        is_a_matter_of_chance = (verb, resource) == ("patch", "events")  # only an event that repeats is patched
+        if (
+            request["forbidden"]
+            and not is_a_matter_of_chance
+            and account.partition(":")[2] in accounts
+            and not series.last.is_tampered
+        ):
             expected, seen = "the target may make the requests that it makes", f"{account} may not {verb} {resource}"
-            is_harmful = bool(series.last.snapshot.refusals) or verb not in ("list", "patch")
+            is_harmful = bool(series.last.snapshot.refusals) or verb != "list"
             yield Offence(
                 "consistency", f"forbidden {verb} {resource}", expected, seen, "required" if is_harmful else "advisory"
             )
