@@ -37,8 +37,10 @@ def invalidities(series: Series) -> Iterator[Offence]:
         kind, is_refused = resource.partition(" ")[0], resource in snapshot.refusals
         expected = f"a resource is ready only while {'it has no error' if is_refused else 'its pods are'}"
         subject = f"{kind} ready {'with an error' if is_refused else 'too early'}"
-        cause = (_cause(snapshot.refusals[resource]),) if is_refused else ()
-        yield Offence("validity", subject, expected, f"the {resource} is ready, but {contradiction}", "required", cause)
+        errors = (_cause(snapshot.refusals[resource]),) if is_refused else ()
+        yield Offence(
+            "validity", subject, expected, f"the {resource} is ready, but {contradiction}", "required", errors
+        )
 
 
 def _wrong_refusal(edits: tuple[Edit, ...], refusal: str) -> Iterator[Offence]:

@@ -26,7 +26,7 @@ from conformance.targets.installed.installation import Installation
 from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE, COMPUTE_DOMAIN
 from conformance.targets.sources.membership import Members
 
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_DUMPER = yaml.CSafeDumper
 _OTHER_KINDS = (COMPUTE_DOMAIN, NODE, CLAIM_TEMPLATE)
 _NAMESPACED = (COMPUTE_DOMAIN, DAEMON_SET, DEPLOYMENT, POD, CLAIM_TEMPLATE, EVENT)
 

@@ -13,7 +13,7 @@ from conformance.oracles.consistency.roles import Right, allows, rights_in, righ
 from conformance.oracles.inventory import differences
 from conformance.oracles.offences import Offence
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_LOADER = yaml.CSafeLoader
 
 
 def _documents(checkout: Path, globs: Sequence[str], kinds: str) -> Iterator[tuple[str, Object]]:

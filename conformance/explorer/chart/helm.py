@@ -29,7 +29,7 @@ _OWN_CHART = {"dra": DRA_CHART}
 USUAL_APIS = ["resource.k8s.io/v1", "resource.k8s.io/v1/DeviceClass"]
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _Loader(yaml.CSafeLoader):
     """Reads as Kubernetes does, and notes repeated keys."""
 
     repeated: list[str]

@@ -127,7 +127,7 @@ def _try(search: Search, leaf: Leaf, every_sample: bool = False) -> list[Outcome
 
 def _try_peers_together(search: Search, effective: Sequence[Leaf]) -> None:
     """Blocks that share a pod have to share its lists."""
-    by_name = defaultdict(list)
+    by_name: defaultdict[str, list[Object]] = defaultdict(list)
     for leaf in effective:
         usable = (sample for sample in samples(leaf, value_at(search.spec, leaf.path)) if sample.is_surely_valid)
         by_name[leaf.path[-1]] += [nested(leaf.path, sample.value) for sample in usable if sample.tokens][:1]
