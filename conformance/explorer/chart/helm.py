@@ -34,7 +34,7 @@ class _Loader(yaml.CSafeLoader):
 
     repeated: list[str]
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [str(key.value) for key, _ in node.value]
         self.repeated += [key for key in set(keys) if keys.count(key) > 1]
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
