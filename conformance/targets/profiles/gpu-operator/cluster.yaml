@@ -80,6 +80,8 @@ meant:
     reason: It acts only during a driver upgrade, which the profile `upgrade` judges.
   - offences: [effect/cluster-policy-operator-labels, effect/cluster-policy-operator-annotations]
     reason: The chart puts them on the operator's own pod.
+  - offences: ["locality/gpucluster-dra-driver-image-pull-*-strays"]
+    reason: A GPUCluster has no block for its validator, which pulls as the DRA driver does.
   - offences: [effect/nvidiadriver-default]
     reason: It matters only beside another NVIDIADriver.
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
