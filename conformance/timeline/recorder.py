@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from conformance.clusters.cluster import NAMESPACE
@@ -53,11 +54,7 @@ class Recorder:
 
     def watch(self, kinds: Sequence[Kind]) -> None:
         for kind in (each for each in kinds if each not in self._versions):
-            listing = self._api.get(kind, self._scopes.get(kind, ""))
-            for item in listing["items"]:
-                self._add_object(kind, "ADDED", item)
-            self._versions[kind] = version_of(listing)
-            threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
+            threading.Thread(target=self._follow, args=(kind, self._list(kind, [])), daemon=True).start()
 
     def wait_for_more(self, known: int, seconds: float) -> None:
         with self._grown:
@@ -81,7 +78,21 @@ class Recorder:
         """The threads end at their next event, or when their streams do."""
         self._stopped.set()
 
-    def _follow(self, kind: Kind) -> None:
+    def _list(self, kind: Kind, earlier: Sequence[Object]) -> list[Object]:
+        listing = self._api.get(kind, self._scopes.get(kind, ""))
+        items: list[Object] = listing["items"]
+        present = {item["metadata"].get("uid") for item in items}
+        with self._grown:
+            for gone in (item for item in earlier if item["metadata"].get("uid") not in present):
+                self._add_object(kind, "DELETED", gone)
+            for item in items:
+                self._add_object(kind, "MODIFIED" if earlier else "ADDED", item)
+            self._versions[kind] = version_of(listing)
+            self._grown.notify_all()
+        return items
+
+    def _follow(self, kind: Kind, listed: Sequence[Object] | None) -> None:
+        """`listed` is what the record of that kind begins with, until the watch has answered once."""
         failures, problem = 0, ""
         while failures < _RECONNECTS and not self._stopped.wait(failures / 2):
             try:
@@ -90,7 +101,7 @@ class Recorder:
                         return
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
-                    failures = 0
+                    failures, listed = 0, None
                     with self._grown:
                         if event["type"] != "BOOKMARK":
                             self._add_object(kind, event["type"], event["object"])
@@ -99,8 +110,18 @@ class Recorder:
             except ApiError as error:  # resuming from the last version loses nothing, unless that has expired
                 if error.status == 404:  # its CRD was deleted, after its last object
                     return
+                first, listed = listed, None
+                if error.status == 410 and first is not None and self._begins_later(kind, first):
+                    continue
                 failures, problem = (_RECONNECTS if error.status == 410 else failures + 1), str(error)
         self.add("gap", reason=f"the watch of {kind.plural} ended: {problem}")
+
+    def _begins_later(self, kind: Kind, listed: Sequence[Object]) -> bool:
+        """The API server's cache of a new CRD may start just after our list, and then refuses the first watch."""
+        refused = self._versions[kind]
+        with suppress(ApiError):
+            self._list(kind, listed)
+        return self._versions[kind] > refused
 
     def _add_object(self, kind: Kind, change: str, changed: Object) -> None:
         changed |= {"kind": kind.name, "apiVersion": kind.api_version}

@@ -45,6 +45,21 @@ def test_an_expired_watch_leaves_a_gap():
     assert [entry["type"] for entry in recorded(api, 1)] == ["gap"]
 
 
+def test_a_first_watch_that_is_refused_as_too_old_begins_with_a_later_list():
+    gone, node = stored("Node", "gone"), stored("Node", "a")
+    api = ScriptedApi([ApiError(410, "too old")], [{"type": "ADDED", "object": node}])
+    lists = [
+        {"metadata": {"resourceVersion": version}, "items": items} for version, items in (("1", [gone]), ("2", []))
+    ]
+    api.get = lambda *_: lists.pop(0)
+    assert [(entry["change"], entry["object"]) for entry in recorded(api, 3)] == [
+        ("ADDED", gone),
+        ("DELETED", gone),
+        ("ADDED", node),
+    ]
+    assert api.resumed_from[:2] == ["1", "2"]
+
+
 def test_a_stopped_recorder_lets_go_of_its_stream():
     closed = threading.Event()
 
