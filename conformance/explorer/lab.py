@@ -18,7 +18,7 @@ from conformance.targets.installed.installation import Installation
 
 _MOST_ENTRIES = 30_000  # of a record, which is kept in memory
 _SIMULATED_ROLLOUT_SECONDS = 30
-_LOOKS_FOR_A_BASELINE = 20
+_LOOKS_FOR_A_BASELINE = 10
 
 
 class Lab:
@@ -60,7 +60,7 @@ class Lab:
         self._open.close()
 
     def _deviations(self, observer: Observer, wanted: Snapshot) -> list[Difference]:
-        snapshot = observer.look().snapshot
+        snapshot = observer.look().snapshot if wanted.unready else _once_ready(observer)
         if snapshot.specs != wanted.specs:
             raise Inconclusive("a resource's spec is not as it was")
         found = [found for found in differences(wanted, snapshot) if address_of(found) not in self.noise]
@@ -76,12 +76,19 @@ def prepared(operator: Installation, awaits_pods: bool) -> Observer:
         timeline.deadlines = replace(timeline.deadlines, rollout=_SIMULATED_ROLLOUT_SECONDS)
     elif not awaits_pods:
         timeline.deadlines = replace(timeline.deadlines, settle=timeline.deadlines.settle / 2)  # no pod has to start
-    for _ in range(_LOOKS_FOR_A_BASELINE):
-        if not observer.look().snapshot.unready:
-            break
-        observer.pause(1)
+    _once_ready(observer)
     observer.await_pods(awaits_pods)
     return observer
+
+
+def _once_ready(observer: Observer) -> Snapshot:
+    """Or once waiting cannot help, or has lasted long enough."""
+    for _ in range(_LOOKS_FOR_A_BASELINE):
+        snapshot = observer.look().snapshot
+        if not snapshot.unready or snapshot.refusals or snapshot.is_held_up:
+            break
+        observer.pause(1)
+    return snapshot
 
 
 def _put_back(observer: Observer, title: str, found: list[Difference]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from conformance.clusters.simulated.provider import SimulatedCluster
 from conformance.errors import Inconclusive
 from conformance.kube.api import Object
-from conformance.kube.objects import is_terminating
+from conformance.kube.objects import owners_of
 from conformance.kube.served_kinds import served_kinds
 from conformance.oracles.convergence import await_reaction
 from conformance.oracles.snapshots import Snapshot
@@ -18,10 +18,13 @@ from conformance.targets.installed.rollouts import activity
 from conformance.targets.profile import profile_of
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.requests import request_of
+from conformance.timeline.state import State
 
 _ALWAYS, _NEVER = (Check("", lambda _, holds=holds: Finding(holds, "")) for holds in (True, False))  # type: ignore[misc]
 _QUIET, _QUIET_BEFORE_A_RETRY, _QUIET_AFTER_A_START, _AT_MOST = 0.06, 0.25, 0.6, 20.0  # seconds
 _FURTHER_LOOKS = 4
+_COLLECTION_SECONDS = 45  # the garbage collector learns of new CRDs only every 30 s
+_COLLECTORS_FINALIZERS = {"orphan", "foregroundDeletion"}
 _POD_SECONDS = 0.05
 
 
@@ -72,8 +75,11 @@ class Observer:
         """A target that has just started waits for its caches without a sign of life."""
         is_at_rest = self._settle(_QUIET_AFTER_A_START if after_a_start else _QUIET)
         timeline = self.operator.timeline
-        if not self.awaits_pods and self._awaits_the_garbage_collector():
+        if self._has_garbage(timeline.state):
             with self.making_pods():
+                timeline.reaches(
+                    Check("", lambda state: Finding(not self._has_garbage(state), "")), _COLLECTION_SECONDS
+                )
                 is_at_rest = self._settle(_QUIET_BEFORE_A_RETRY)
         requests = self._new_requests()
         latest = requests
@@ -92,9 +98,15 @@ class Observer:
         """Without waiting."""
         return self._snapshotter.take(self.operator.timeline.state, self.awaits_pods)
 
-    def _awaits_the_garbage_collector(self) -> bool:
-        found = self.operator.timeline.state.everything()
-        return any(is_terminating(entry) for entry in found if entry["kind"] not in DERIVED)
+    def _has_garbage(self, state: State) -> bool:
+        """Objects that Kubernetes is still going to remove, or to release."""
+        found = [entry for entry in state.everything() if entry["kind"] not in DERIVED]
+        uids = {entry["metadata"]["uid"] for entry in found}
+        return any(
+            not _COLLECTORS_FINALIZERS.isdisjoint(entry["metadata"].get("finalizers", ()))
+            or any(owner["kind"] in self.schemas and owner["uid"] not in uids for owner in owners_of(entry))
+            for entry in found
+        )
 
     def _settle(self, quiet: float) -> bool:
         timeline = self.operator.timeline

@@ -98,7 +98,8 @@ class Search:
             outcome = self._play(steps, unjudged, may_hurry=not self.stage.awaits_pods)
             self._failures = 0
         except (Inconclusive, UsageError) as error:
-            self._failures += getattr(error, "status", 0) != _INVALID
+            is_expected = getattr(error, "status", 0) == _INVALID or "never took effect" in str(error)
+            self._failures += not is_expected
             if self._failures >= _FAILURES_IN_A_ROW:
                 raise
             player.abandon(mark[0])

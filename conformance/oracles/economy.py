@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from conformance.oracles.observations import Series
 from conformance.oracles.offences import Offence
+from conformance.oracles.snapshots import without_pools
 
 _TOO_OFTEN = 2
-_NAME_HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$|(?<=node)-\d+$")
+_NAME_HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$")
 
 
 def waste(series: Series) -> Iterator[Offence]:
@@ -23,7 +24,7 @@ def waste(series: Series) -> Iterator[Offence]:
     for (verb, resource, name), count in counts.items():
         if verb == "delete" and min(count, counts["create", resource, name]) >= _TOO_OFTEN:
             subject, seen = (
-                f"remakes {resource} {_NAME_HASH.sub('', name)}",
+                f"remakes {resource} {without_pools(_NAME_HASH.sub('', name))}",
                 f"it remakes {resource}/{name} {count} times",
             )
             yield Offence("economy", subject, "an object is made once", seen, "required")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from conformance.kube.objects import owners_of
 from conformance.oracles.observations import RESTART, Observation, Series, listed
 from conformance.oracles.offences import Offence
-from conformance.oracles.snapshots import Difference, Snapshot, general_title, kind_in, remade, spelled
+from conformance.oracles.snapshots import WORKLOADS, Difference, Snapshot, general_title, kind_in, remade, spelled
 
 
 def divergences(series: Series) -> Iterator[Offence]:
@@ -47,18 +47,16 @@ def _comparable(series: Series, earlier: Observation) -> list[Difference]:
 
 
 def _by_likely_cause(found: list[Difference]) -> list[list[Difference]]:
-    """Labels of nodes, those of the namespace and the target's own objects are apart. A status only follows them."""
+    """Objects that came or went are together, and those that changed are apart by kind. A status only follows them."""
     groups = defaultdict(list)
     for difference in found:
-        kind = kind_in(difference.title)
-        groups[
-            "status" if difference.path[:1] == ("status",) else kind if kind in ("Node", "Namespace") else ""
-        ].append(difference)
+        is_a_status = difference.path[:1] == ("status",)
+        groups["status" if is_a_status else kind_in(difference.title) * bool(difference.path)].append(difference)
     return [related for group, related in groups.items() if group != "status" or len(groups) == 1]
 
 
 def _offence(found: list[Difference], earlier: Observation, between: Sequence[Observation]) -> Offence:
-    parts = sorted({_part(difference) for difference in found}, key=lambda part: (" status" in part, part))
+    parts = sorted({_part(difference) for difference in found}, key=lambda part: (kind_in(part) not in WORKLOADS, part))
     seen = listed(found)
     # A mere restart between two other steps is not what made them differ.
     disturbances = [
