@@ -121,13 +121,13 @@ class Campaign:
         )
         folder = RunFolder(settings.out)
         folder.save_further(task.id, "invariants", [])  # their offences are findings
-        folder.save(
-            replace(
-                result,
-                verdict="inconclusive" if done.problem else "passed",
-                message=settings.redactor.text(done.problem),
-            )
-        )
+        if done.problem:
+            result = replace(result, message=settings.redactor.text(done.problem))
+        elif done.harvest.trials or done.harvest.coverage:
+            result = replace(result, verdict="passed", message="")
+        else:
+            result = replace(result, verdict="not-applicable", message="The target has no such inputs.")
+        folder.save(result)
 
     def _gather(self, harvest: Harvest) -> None:
         self.harvest.coverage += harvest.coverage

@@ -17,6 +17,7 @@ from conformance.explorer.verification import Verified
 from conformance.reporting.results import Result
 from conformance.reporting.run_folder import RunFolder
 from conformance.runner.own_environment import OwnEnvironment
+from conformance.verdicts import Verdict
 
 CLAIMS = {
     "effect": "An accepted value MUST have an effect, wherever its peers have one.",
@@ -93,8 +94,8 @@ class Saver:
         page = f"# Coverage\n\n{fenced(summary)}\n\n{fenced(chr(10).join(table))}\n"
         (self._folder.evidence(result_id) / "report.md").write_text(self._redactor.text(page), encoding="utf-8")
         claim = "Each field, value and operation: tried with an effect, tried without one, or not tried and why."
-        verdict = "passed" if rows else "not-applicable"
-        self._folder.save(Result(result_id, "advisory", verdict, summary, started=round(time.time(), 3), claim=claim))  # type: ignore[arg-type]
+        verdict: Verdict = "passed" if any(row.outcome != "not-tried" for row in rows) else "not-applicable"
+        self._folder.save(Result(result_id, "advisory", verdict, summary, started=round(time.time(), 3), claim=claim))
         return summary
 
     def _standing(self, verified: Verified) -> str:

@@ -52,7 +52,15 @@ def _operations(search: Search) -> list[list[Operation]]:
     switches = [operation for leaf, operation in edits if leaf.path[-1] == "enabled"]
     instances = [change for change in instance_changes(search) if change.name == "create-object"]
     changes = [change for change in node_changes(search) if change.name != "remove-node"]
-    return [[operation for _, operation in edits], switches, changes, instances, [Operation("drop-watches")]]
+    simulation = search.player.observer.simulation
+    has_watches = bool(simulation and simulation.command("usage")["requests"].get("watch"))
+    return [
+        [operation for _, operation in edits],
+        switches,
+        changes,
+        instances,
+        [Operation("drop-watches")] * has_watches,
+    ]
 
 
 def _pod_faults(search: Search) -> list[Operation]:

@@ -23,11 +23,11 @@ def prepare_cluster(cluster: Cluster, setup: Setup) -> None:
         api.create(_NAMESPACE, "", {"metadata": {"name": ADDITIONAL_NAMESPACE}})
         if setup.has_operator:  # the DRA driver's own chart grants this itself
             _admit_controller(api)
+    for node in [*cluster.nodes, *cluster.spare_nodes] if setup.host_driver or not setup.has_operator else ():
+        control_kernel(cluster, node, f"install /{DRIVER_FILES}")
     for node in cluster.spare_nodes:
         remove_node(cluster, node)
     for node in cluster.nodes:
-        if setup.host_driver or not setup.has_operator:
-            control_kernel(cluster, node, f"install /{DRIVER_FILES}")
         if setup.label:
             api.patch(NODE, "", node, {"metadata": {"labels": dict([setup.label.split("=")])}})
         if setup.taint:
