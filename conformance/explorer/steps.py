@@ -17,12 +17,12 @@ from conformance.targets.schemas import Field
 from conformance.targets.values import nested
 
 Step = Operation | Heal
-MOMENTARY = ("delete-pod", "drop-watches", "reboot-node")  # nothing of them is left to heal
+MOMENTARY = ("delete-pod", "drop-watches", "reboot-node", "flap-node-label")  # nothing of them is left to heal
 ARMED = ("kill-target", "refuse-write")  # they act during the next step
 LASTING_DISTURBANCES = ("hold-watch", "api-outage", "break-pods")  # the cluster may differ until they end
 IMAGE_KEYS = ("repository", "image", "version")
 _OF_NODES = ("relabel-node", "flap-node-label", "taint-node", "remove-node", "reboot-node")
-_CONVERGING = (*MOMENTARY, *ARMED, "add-node", "remove-node", "flap-node-label", "edit-spec", "create-object")
+_CONVERGING = (*MOMENTARY, *ARMED, "add-node", "remove-node", "edit-spec", "create-object")
 
 
 def edit(kind: str, path: Field, value: Any) -> Operation:
@@ -92,7 +92,7 @@ class Interpreter:
             lacks = any(reason_for(found.name, self.profile.cluster.get("needs_more", []), "fields") for found in edits)
             title = f"editing {edits[0].name}" if len(edits) == 1 else f"editing the {kind}"
             return Meaning("input", title, edits, is_surely_valid=is_valid, must_converge=is_valid and not lacks)
-        if name in (*MOMENTARY, *ARMED, "flap-node-label"):
+        if name in (*MOMENTARY, *ARMED):
             return Meaning("input" if node else "disturbance", RESTART if name == "delete-pod" else title, node=node)
         is_about_an_object = name in ("edit-object", "delete-object") and kind not in self.schemas
         if is_about_an_object and (kind, given["name"]) not in snapshot.others:

@@ -26,4 +26,5 @@ class FlappingNodeLabel(Fault, operation="flap-node-label"):
         for value in [None, labels_of(node)[self._label]] * self._times:
             node = api.patch(NODE, "", self._node, {"metadata": {"labels": {self._label: value}}})
         self.timeline.written(NODE, node)
+        self.revert()  # nothing is left to undo, and other edits of the node must not take it for one in force
         return Check("the label is back", lambda _: Finding(self._label in labels_of(node), "it is missing"))

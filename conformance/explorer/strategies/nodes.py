@@ -25,7 +25,7 @@ def explore_nodes(search: Search, part: Part) -> None:
     """After each change the target is restarted. If that changes anything, it had missed something."""
     for number, change in enumerate(node_changes(search)):
         if number % part.count == part.number:
-            search.attempt(change, restart()) if _is_read(search, change) else search.attempt(change)
+            search.attempt(change, *([restart()] if _is_read(search, change) else []))
     if part.number == 0:
         with search.within(*part.survey.all_on):
             for change in _of_read_labels(search, "labels_of_modes"):

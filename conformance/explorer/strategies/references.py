@@ -34,18 +34,8 @@ def _try_reference(search: Search, naming: Operation, name: str) -> None:
     for creation in objects:
         supplied = search.attempt(creation, naming, unjudged=1).series
         if supplied and not supplied.since(series.last.snapshot):
-            late = Operation(creation.name, creation.parameters)
-            search.attempt(
-                creation,
-                naming,
-                undo(naming),
-                undo(creation),
-                again := _copy(naming),
-                late,
-                undo(late),
-                restart(),
-                undo(again),
-            )
+            in_time, late = [creation, naming, undo(naming), undo(creation)], _copy(creation)
+            search.attempt(*in_time, _copy(naming), late, undo(late), restart())
             if creation.parameters["manifest"]["kind"] in KINDS:
                 change = {"data": {token((name,), "another key"): token((name,), "another value")}}
                 kind = creation.parameters["manifest"]["kind"]
