@@ -39,7 +39,8 @@ def test_each_oracle_catches_a_defect(tmp_path):
     done = explore(tmp_path, "--provider=simulated", "--strategy=fields,chart,nodes", *flags)
     found = findings_in(tmp_path)
     assert (set(DEFECTS.values()) - set(found), done.returncode) == (set(), 1), done.stdout
-    assert "Unconfirmed" in found[DEFECTS["drops-env"]]["message"]
+    assert found[DEFECTS["drops-env"]]["judged_on"] == "simulated"
+    assert "Unconfirmed" in done.stdout
 
 
 def test_a_finding_is_shrunk_and_confirmed_and_its_plan_replays(tmp_path):
