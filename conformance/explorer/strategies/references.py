@@ -34,7 +34,7 @@ def _try_reference(search: Search, naming: Operation, name: str) -> None:
     for creation in objects:
         supplied = search.attempt(creation, naming, unjudged=1).series
         if supplied and not supplied.since(series.last.snapshot):
-            in_time, late = [creation, naming, undo(naming), undo(creation)], _copy(creation)
+            in_time, late = (creation, naming, undo(naming), undo(creation)), _copy(creation)
             search.attempt(*in_time, _copy(naming), late, undo(late), restart())
             if creation.parameters["manifest"]["kind"] in KINDS:
                 change = {"data": {token((name,), "another key"): token((name,), "another value")}}
