@@ -83,11 +83,11 @@ def prepared(operator: Installation, awaits_pods: bool) -> Observer:
 
 def _once_ready(observer: Observer) -> Snapshot:
     """Or once waiting cannot help, or has lasted long enough."""
+    snapshot = observer.look().snapshot
     for _ in range(_LOOKS_FOR_A_BASELINE):
-        snapshot = observer.look().snapshot
         if not snapshot.unready or snapshot.refusals or snapshot.is_held_up:
             break
-        observer.pause(1)
+        snapshot = observer.look_after(1).snapshot
     return snapshot
 
 

@@ -1,6 +1,7 @@
 """Waits until the target has reacted, and collects what the oracles need."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from conformance.timeline.checks import Check, Finding
 from conformance.timeline.requests import request_of
 from conformance.timeline.state import State
 
-_ALWAYS, _NEVER = (Check("", lambda _, holds=holds: Finding(holds, "")) for holds in (True, False))  # type: ignore[misc]
+_ALWAYS = Check("", lambda _: Finding(True, ""))
 _QUIET, _QUIET_BEFORE_A_RETRY, _QUIET_AFTER_A_START, _AT_MOST = 0.06, 0.25, 0.6, 20.0  # seconds
 _FURTHER_LOOKS = 4
 _COLLECTION_SECONDS = 45  # the garbage collector learns of new CRDs only every 30 s
@@ -68,8 +69,10 @@ class Observer:
         finally:
             self.await_pods(awaits_pods)
 
-    def pause(self, seconds: float) -> None:
-        self.operator.timeline.reaches(_NEVER, seconds)
+    def look_after(self, seconds: float) -> Sighting:
+        """A controller's timers cannot be seen, so there is nothing to wait on."""
+        time.sleep(seconds)
+        return self.look()
 
     def look(self, after_a_start: bool = False) -> Sighting:
         """A target that has just started waits for its caches without a sign of life."""

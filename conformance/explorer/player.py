@@ -33,6 +33,7 @@ _INVARIANTS: list[tuple[Oracle, Invariant]] = [
     ("consistency", SINGLE_OWNER),
     ("consistency", NO_COLLISIONS),
 ]
+_OF_AN_ORACLE = "selector-"  # `consistency` reports overlapping selectors itself
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,7 @@ class Player:
         interpreter = Interpreter(self.observer.schemas, self.observer.profile, cluster.nodes, cluster.spare_nodes)
         meaning = interpreter.meaning_of(operation, self.observations[-1].snapshot)
         if operation.name == "delete-pod" and self.patience.before_a_restart:
-            self.observer.pause(self.patience.before_a_restart)
-            self.observations[-1] = _updated(self.observations[-1], self.observer.look())
+            self._look_again(self.patience.before_a_restart)
         fault: Fault | Applied | None = self.quick.apply(operation) if self.quick else None
         if fault is None:
             self.flush()
@@ -141,16 +141,18 @@ class Player:
             offences = self._offences()
             if time.monotonic() - started >= self._patience_for(offences):
                 break
-            self.observer.pause(_LOOK_AGAIN_SECONDS)
-            self.observations[-1] = _updated(self.observations[-1], self.observer.look())
+            self._look_again(_LOOK_AGAIN_SECONDS)
         if self.observer.awaits_pods and not self.observations[-1].is_tampered:
             offences += self._against_invariants(earlier, position)
         return offences
 
+    def _look_again(self, after: float) -> None:
+        self.observations[-1] = _updated(self.observations[-1], self.observer.look_after(after))
+
     def _offences(self) -> list[Offence]:
         series = self.series
         offences = [*offences_in(series), *without_effect(series)]
-        return [offence for offence in offences if not self.observer.profile.why_meant(offence.name)]
+        return [offence for offence in offences if not self.observer.profile.why_meant(offence.name, offence.inputs)]
 
     def _patience_for(self, offences: list[Offence]) -> float:
         last = self.observations[-1]
@@ -173,7 +175,8 @@ class Player:
         for oracle, invariant in _INVARIANTS:
             for found in invariant.offences(history):
                 offence = Offence(oracle, f"{invariant.name} {found.name}", invariant.claim, found.seen, found.level)
-                if found.verdict == "failed" and not self.observer.profile.why_meant(offence.name):
+                is_left_out = found.name.startswith(_OF_AN_ORACLE) or self.observer.profile.why_meant(offence.name)
+                if found.verdict == "failed" and not is_left_out:
                     yield offence
 
 

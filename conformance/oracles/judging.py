@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from conformance.oracles.consistency import inconsistencies
 from conformance.oracles.economy import waste
@@ -11,7 +10,7 @@ from conformance.oracles.history import divergences
 from conformance.oracles.locality import side_effects
 from conformance.oracles.observations import Series
 from conformance.oracles.offences import Offence
-from conformance.oracles.snapshots import kind_in, without_pools
+from conformance.oracles.snapshots import kind_in
 from conformance.oracles.validity import invalidities
 
 _MADE_UP = re.compile(r"mk[0-9a-f]{6}")  # a name that an input has brought in
@@ -68,9 +67,7 @@ def _inconsistencies(series: Series) -> Iterator[Offence]:
     for offence in inconsistencies(objects, snapshot.others):
         is_brought_in = bool(_MADE_UP.search(f"{offence.subject} {offence.seen}"))
         if not is_brought_in and (last.is_surely_valid or not series.observations[1:]):
-            yield replace(
-                offence, subject=without_pools(offence.subject), inputs=tuple(map(without_pools, offence.inputs))
-            )
+            yield offence
         elif is_brought_in and offence.level == "required" and (edit := series.single_edit) and edit.tokens:
             missing = set(edit.tokens) - {name for _, name in snapshot.others}
             if any(token in offence.seen for token in missing):

@@ -139,7 +139,7 @@ def general_title(title: str) -> str:
 
 def without_pools(text: str) -> str:
     """The names in it are the same whichever resource, system or kernel an object was made for."""
-    return re.sub(r"-of-[-\w]+|-[a-z]*\d+(\.\d[-\w.]*|$)", "", text)
+    return re.sub(r"-[a-z]*\d+(\.\d[-\w.]*|(?![-\w]))", "", re.sub(r"-of-[-\w]+", "", text))
 
 
 def _shown(value: Any) -> str:

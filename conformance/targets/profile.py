@@ -1,5 +1,6 @@
 """What is special about a target, as data. The explorer and the oracles know it only from here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -16,10 +17,13 @@ class TargetProfile:
     cluster: dict[str, Any]  # for what runs on a cluster
     chart: dict[str, Any]  # for what is only rendered
 
-    def why_meant(self, offence: str) -> str:
+    def why_meant(self, offence: str, inputs: Sequence[str] = ()) -> str:
         """For the name of an offence, the reason why the target does that on purpose, if it does."""
         exceptions = [*self.cluster.get("meant", []), *self.chart.get("meant", [])]
-        return reason_for(offence, exceptions, "offences")
+        fitting = [
+            entry for entry in exceptions if "inputs" not in entry or (inputs and {*inputs} <= {*entry["inputs"]})
+        ]
+        return reason_for(offence, fitting, "offences")
 
 
 def reason_for(name: str, exceptions: list[dict[str, Any]], key: str) -> str:

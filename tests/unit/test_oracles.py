@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from conformance.oracles.effect import lacking_places, usual_places, without_effect
 from conformance.oracles.judging import offences_in
 from conformance.oracles.observations import Edit, Observation, Series
-from conformance.oracles.snapshots import Made, Snapshot, differences, flattened
+from conformance.oracles.snapshots import Made, Snapshot, differences, flattened, without_pools
+from conformance.targets.profile import TargetProfile
 
 POLICY = "Policy main"
 SPEC = {block: {"repository": "registry", "image": block} for block in ("one", "two", "three", "four")}
@@ -207,3 +208,16 @@ def test_two_objects_differ_exactly_if_their_leaves_do(one, other):
 def test_no_two_leaves_share_a_path(value):
     paths = [path for path, _ in flattened(value)]
     assert len(paths) == len(set(paths))
+
+
+def test_an_exception_for_some_inputs_hides_no_other():
+    profile = TargetProfile({"meant": [{"offences": ["effect/*"], "inputs": ["one"], "reason": "By design."}]}, {})
+    assert profile.why_meant("effect/lost", ["one"]) == "By design."
+    assert not profile.why_meant("effect/lost", ["one", "two"]) and not profile.why_meant("effect/lost")
+
+
+@pytest.mark.parametrize(
+    "pool", ["", "-ubuntu22.04-of-default", "-rhel9-of-other", "-6.4.0-150600.23-default-sles15.6"]
+)
+def test_a_name_is_the_same_for_every_pool(pool):
+    assert without_pools(f"nvidia-driver{pool} has an unused volume") == "nvidia-driver has an unused volume"

@@ -11,6 +11,7 @@ from typing import Any
 from conformance.invariants.invariant import stable_name
 from conformance.kube.api import Object
 from conformance.oracles.offences import Offence
+from conformance.oracles.snapshots import without_pools
 from conformance.verdicts import slug
 
 WORKLOAD_KINDS = ("DaemonSet", "Deployment", "StatefulSet", "Job", "CronJob")
@@ -91,7 +92,8 @@ class Objects:
 
 
 def inconsistency(subject: str, expected: str, seen: str, *inputs: str, breaks_pod: bool = False) -> Offence:
-    return Offence("consistency", shortened(subject), expected, seen, "required" if breaks_pod else "advisory", inputs)
+    subject, inputs = shortened(without_pools(subject)), tuple(map(without_pools, inputs))
+    return Offence("consistency", subject, expected, seen, "required" if breaks_pod else "advisory", inputs)
 
 
 def shortened(subject: str) -> str:

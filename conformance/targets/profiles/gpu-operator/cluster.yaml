@@ -86,3 +86,9 @@ meant:
     reason: It matters only beside another NVIDIADriver.
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
     reason: It acts only on OpenShift.
+  - offences: [effect/cluster-policy-ignores-variables]
+    inputs: [ClusterPolicy.driver.env DRIVER_CONFIG_DIGEST]
+    reason: The operator computes it, to tell the driver manager whether to install again.
+  - offences: ["consistency/*-lacks-read-only"]
+    inputs: [/dev/log]
+    reason: It is a socket, which a read-only mount does not restrict.
