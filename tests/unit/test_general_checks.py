@@ -33,7 +33,10 @@ SPEC = {"daemonsets": {"tolerations": [{"key": "a"}]}, "driver": {"upgradePolicy
 
 
 def daemon_set(name, owner="ClusterPolicy", labels=None, env=(), tolerations=()):
-    spec = {"containers": [{"name": "main", "env": list(env)}], "tolerations": list(tolerations)}
+    spec = {
+        "containers": [{"name": "main", "image": f"images/{name}:1", "env": list(env)}],
+        "tolerations": list(tolerations),
+    }
     template = {"metadata": {"labels": {"app": name, **(labels or {})}}, "spec": spec}
     made = stored("DaemonSet", name, "gpu-operator", spec={"template": template})
     made["metadata"]["ownerReferences"] = [{"kind": owner, "name": "default"}]
@@ -52,7 +55,7 @@ def test_optional_blocks_go_or_are_emptied_but_needed_ones_stay():
 
 
 def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
-    markers = schema_markers(SCHEMA, SPEC)
+    markers = schema_markers(SCHEMA, SPEC | {"dcgmExporter": {"repository": "images", "image": "nvidia-dcgm-exporter"}})
     change = change_of(markers)
     common, env = change["daemonsets"], change["dcgmExporter"]["env"]
     assert common["tolerations"][0] == {"key": "a"} and "operator" not in change
@@ -66,6 +69,15 @@ def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
     swapped = daemon_set("nvidia-dcgm-exporter", **common), daemon_set("nvidia-dcgm", env=env, **common)
     assert lost(*swapped) == {"dcgmExporter.env"}
     assert lost(daemon_set("nvidia-dcgm-exporter", labels=common["labels"], tolerations=env + common["tolerations"]))
+
+
+def test_a_new_operand_is_told_by_its_image_and_left_out_while_it_is_off():
+    schema, spec = block(novel=block(env=LIST)), {"repository": "images", "image": "unheard-of"}
+    markers = schema_markers(schema, {"novel": spec})
+    env = change_of(markers)["novel"]["env"]
+    assert arrive(markers).look(state_of(daemon_set("unheard-of", env=env), daemon_set("other"))).holds
+    assert not arrive(markers).look(state_of(daemon_set("unheard-of"), daemon_set("other", env=env))).holds
+    assert schema_markers(schema, {"novel": spec | {"enabled": False}}) == []
 
 
 def test_a_recreated_driver_equals_the_first_but_a_leftover_does_not():
