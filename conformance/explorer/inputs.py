@@ -7,7 +7,7 @@ from functools import reduce
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import Object
 from conformance.kube.objects import all_containers, environment_of, name_of
-from conformance.oracles.markers import Marker, image_around, markers_for
+from conformance.oracles.markers import Marker, image_around, images_in, markers_for
 from conformance.targets.installed.rollouts import workloads_in
 from conformance.targets.schemas import Field, described_fields, given_fields
 from conformance.targets.setups import Setup
@@ -52,7 +52,8 @@ def path_markers(schema: Object, spec: Object) -> tuple[Object, list[Marker]]:
     if "dcgmExporter.hpcJobMapping.enabled" in known:
         change["dcgmExporter"]["hpcJobMapping"]["enabled"] = True
     fields = {(_PATHS.get(name, "toolkit"), name.split(".")[-1]): path for name, path in paths.items()}
-    markers = [Marker(field, "mount", path, "", image_around(field, spec)) for field, path in fields.items()]
+    named = images_in(spec)
+    markers = [Marker(field, "mount", path, "", image_around(field, spec), named) for field, path in fields.items()]
     return merged(change, {"toolkit": {"env": variables}}), markers
 
 

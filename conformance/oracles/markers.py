@@ -27,6 +27,7 @@ class Marker:
     token: str
     value: Any
     image: str = ""  # its start, if a block around the field names one
+    named_images: tuple[str, ...] = ()  # the starts of those that any block names
 
     @property
     def name(self) -> str:
@@ -40,16 +41,12 @@ class Marker:
     def governed(self, state: State) -> list[Object]:
         workloads = state.ours(DAEMON_SET) if self.field[0] == DAEMON_SET.plural else workloads_in(state)
 
-        def running_it(among: str) -> list[Object]:
-            return [
-                workload
-                for workload in workloads
-                if any(
-                    box["image"].startswith(self.image) for box in workload["spec"]["template"]["spec"].get(among, ())
-                )
-            ]
+        in_containers = [workload for workload in workloads if _runs(workload, "containers", self.image)]
+        return in_containers or [workload for workload in workloads if _runs(workload, "initContainers", self.image)]
 
-        return running_it("containers") or running_it("initContainers")
+    def unclaimed(self, state: State) -> list[Object]:
+        """No block names the image of these workloads, so any block may be the one that configures them."""
+        return [workload for workload in workloads_in(state) if not _runs(workload, "containers", *self.named_images)]
 
     def is_in(self, workload: Object) -> bool:
         template = workload["spec"]["template"]
@@ -69,6 +66,7 @@ class Marker:
 def markers_for(fields: Iterable[Field], present: Object, names_secrets: bool = False) -> list[Marker]:
     """Lists keep what they have in `present`. Some charts take pull secrets as mappings, and others by name."""
     markers, held_now = [], dict[Field, Any](given_fields(present))
+    named_images = images_in(present)
     for number, field in enumerate(sorted(set(fields)), start=3001):
         is_off = any(block.get("enabled") is False for block in _blocks_around(field, present))
         if (sort := _SORTS.get(field[-1])) and not (is_off or _NOT_OF_PODS.search(".".join(field))):
@@ -81,13 +79,21 @@ def markers_for(fields: Iterable[Field], present: Object, names_secrets: bool = 
             }.get(sort, {token: "yes"})
             held = held_now.get(field)
             value = [*(held or []), *value] if isinstance(value, list) else value
-            markers.append(Marker(field, sort, token, value, image_around(field, present)))
+            markers.append(Marker(field, sort, token, value, image_around(field, present), named_images))
     return markers
+
+
+def images_in(present: Object) -> tuple[str, ...]:
+    return tuple(sorted({image_around(field, present) for field, _ in given_fields(present)} - {""}))
 
 
 def image_around(field: Field, present: Object) -> str:
     named = [block for block in _blocks_around(field, present) if block.get("repository") and block.get("image")]
     return f"{named[-1]['repository']}/{named[-1]['image']}:" if named else ""
+
+
+def _runs(workload: Object, among: str, *images: str) -> bool:
+    return any(box["image"].startswith(images) for box in workload["spec"]["template"]["spec"].get(among, ()))
 
 
 def _blocks_around(field: Field, present: Any) -> Iterator[Object]:
@@ -123,7 +129,8 @@ def have_workloads(markers: Sequence[Marker], among: str = "") -> Check:
 def _problem(marker: Marker, among: str, state: State) -> str:
     governed = list(_of_owner(marker.governed(state), among))
     lacking = [name_of(workload) for workload in governed if not marker.is_in(workload)]
-    is_lost = lacking and (marker.is_for_all or len(lacking) == len(governed))
+    is_anywhere = any(map(marker.is_in, [*governed, *_of_owner(marker.unclaimed(state), among)]))
+    is_lost = lacking and (marker.is_for_all or not is_anywhere)
     return f"{marker.name} does not reach {', '.join(lacking)}" if is_lost else ""
 
 

@@ -55,7 +55,8 @@ def test_optional_blocks_go_or_are_emptied_but_needed_ones_stay():
 
 
 def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
-    markers = schema_markers(SCHEMA, SPEC | {"dcgmExporter": {"repository": "images", "image": "nvidia-dcgm-exporter"}})
+    images = {"dcgm": "nvidia-dcgm", "dcgmExporter": "nvidia-dcgm-exporter"}
+    markers = schema_markers(SCHEMA, SPEC | {name: {"repository": "images", "image": images[name]} for name in images})
     change = change_of(markers)
     common, env = change["daemonsets"], change["dcgmExporter"]["env"]
     assert common["tolerations"][0] == {"key": "a"} and "operator" not in change
@@ -72,12 +73,20 @@ def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
 
 
 def test_a_new_operand_is_told_by_its_image_and_left_out_while_it_is_off():
-    schema, spec = block(novel=block(env=LIST)), {"repository": "images", "image": "unheard-of"}
-    markers = schema_markers(schema, {"novel": spec})
+    schema = block(novel=block(env=LIST), other=block(env=LIST))
+    spec = {name: {"repository": "images", "image": name} for name in ("novel", "other")}
+    markers = schema_markers(schema, spec)
+    novel, other = (change_of(markers)[name]["env"] for name in spec)
+    assert arrive(markers).look(state_of(daemon_set("novel", env=novel), daemon_set("other", env=other))).holds
+    assert not arrive(markers).look(state_of(daemon_set("novel"), daemon_set("other", env=novel + other))).holds
+    assert schema_markers(schema, {name: held | {"enabled": False} for name, held in spec.items()}) == []
+
+
+def test_a_block_may_configure_a_workload_whose_image_no_block_names():
+    markers = schema_markers(block(novel=block(env=LIST)), {"novel": {"repository": "images", "image": "novel"}})
     env = change_of(markers)["novel"]["env"]
-    assert arrive(markers).look(state_of(daemon_set("unheard-of", env=env), daemon_set("other"))).holds
-    assert not arrive(markers).look(state_of(daemon_set("unheard-of"), daemon_set("other", env=env))).holds
-    assert schema_markers(schema, {"novel": spec | {"enabled": False}}) == []
+    assert arrive(markers).look(state_of(daemon_set("novel"), daemon_set("helper", env=env))).holds
+    assert not arrive(markers).look(state_of(daemon_set("novel"), daemon_set("helper"))).holds
 
 
 def test_a_recreated_driver_equals_the_first_but_a_leftover_does_not():
