@@ -7,7 +7,7 @@ from functools import reduce
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import Object
 from conformance.kube.objects import all_containers, environment_of, name_of
-from conformance.oracles.markers import Marker, image_around, images_in, markers_for
+from conformance.oracles.markers import Marker, markers_for
 from conformance.targets.installed.rollouts import workloads_in
 from conformance.targets.schemas import Field, described_fields, given_fields
 from conformance.targets.setups import Setup
@@ -15,7 +15,6 @@ from conformance.targets.target import TAG, VALUE_PATHS, Target, chart_values, i
 from conformance.targets.values import nested
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
-from conformance.verdicts import slug
 from conformance.yaml_files import merged
 
 NUMERIC_VERSION = "1.10"
@@ -34,16 +33,16 @@ def schema_markers(schema: Object, spec: Object) -> list[Marker]:
     return markers_for((field for field, _ in described_fields(schema)), spec, names_secrets=True)
 
 
-def chart_markers(target: Target, setup: Setup, operands: Object) -> list[Marker]:
+def chart_markers(target: Target, setup: Setup) -> list[Marker]:
     """Templates read some values that values.yaml only mentions in a comment."""
     templates = "".join(file.read_text() for file in target.chart.glob("templates/*.*"))
     read = [tuple(path.split(".")) for path in re.findall(r"\.Values\.([\w.]*\w)", templates)]
-    values = _all([target.default_values, chart_values(target.user_values, setup), operands])
+    values = merged(target.default_values, chart_values(target.user_values, setup))
     fields = [*read, *(field for field, _ in given_fields(values))]
     return markers_for(fields, values, names_secrets=not target.is_dra_chart)
 
 
-def path_markers(schema: Object, spec: Object) -> tuple[Object, list[Marker]]:
+def path_markers(schema: Object) -> tuple[Object, list[Marker]]:
     """A change to a ClusterPolicy that moves every path on the node."""
     known = {".".join(field) for field, _ in described_fields(schema)}
     paths = {name: f"/opt/marker-{name.replace('.', '-')}" for name in [*_PATHS.keys() & known, *_PATH_VARIABLES]}
@@ -51,19 +50,19 @@ def path_markers(schema: Object, spec: Object) -> tuple[Object, list[Marker]]:
     change = _all(nested(name.split("."), paths[name]) for name in _PATHS.keys() & known)
     if "dcgmExporter.hpcJobMapping.enabled" in known:
         change["dcgmExporter"]["hpcJobMapping"]["enabled"] = True
-    fields = {(_PATHS.get(name, "toolkit"), name.split(".")[-1]): path for name, path in paths.items()}
-    named = images_in(spec)
-    markers = [Marker(field, "mount", path, "", image_around(field, spec), named) for field, path in fields.items()]
+    markers = [
+        Marker((_PATHS.get(name, "toolkit"), name.split(".")[-1]), "mount", path, "") for name, path in paths.items()
+    ]
     return merged(change, {"toolkit": {"env": variables}}), markers
 
 
 def every_operand(fields: Iterable[Field]) -> Object:
-    """Switches them all on. Those without a stand-in each get an image of their own, which no registry has."""
+    """Switches them all on. Those without a stand-in get an image that no registry has."""
     known = set(fields)
     change: Object = {"sandboxWorkloads": {"enabled": True}} if ("sandboxWorkloads", "enabled") in known else {}
     for *block, _ in (field for field in known if field[-1] == "repository" and field[1:]):
         if ".".join(block) not in VALUE_PATHS.values():
-            change = merged(change, nested(block, image_values(f"no-stand-in/{slug('.'.join(block))}")))
+            change = merged(change, nested(block, image_values("absent")))
         if (*block, "enabled") in known:
             change = merged(change, nested(block, {"enabled": True}))
     return change

@@ -15,6 +15,32 @@ from conformance.timeline.checks import Check, Finding, none_of
 from conformance.timeline.state import State
 from conformance.yaml_files import merged
 
+_DRIVER, _VALIDATOR, _PLUGINS = r"nvidia-(gpu-)?driver", "operator-validator", "kubelet-plugin"
+_GOVERNED = {  # from the start of a field's path to the names of workloads; the longest start counts
+    **dict.fromkeys(["driver", "gds", "gdrcopy", "manager"], _DRIVER),
+    **dict.fromkeys(["validator.vfioPCI", "validator.vgpuManager", "validator.vgpuDevices"], "sandbox-validator"),
+    **dict.fromkeys(["draDriver.gpus", "draDriver.computeDomains.kubeletPlugin", "kubeletPlugin"], _PLUGINS),
+    **dict.fromkeys(["draDriver.computeDomains.controller", "controller"], "-controller$"),
+    "daemonsets": DAEMON_SET.name,
+    "operator": "Deployment gpu-operator$",
+    "validator": _VALIDATOR,
+    "toolkit": "container-toolkit",
+    "devicePlugin": "nvidia-device-plugin-daemonset",
+    "dcgm": "nvidia-dcgm(-dra)?$",
+    "dcgmExporter": "dcgm-exporter",
+    "gfd": "gpu-feature-discovery",
+    "migManager": "mig-manager",
+    "nodeStatusExporter": "node-status-exporter",
+    "vfioManager": "vfio-manager",
+    "vgpuManager": "vgpu-manager",
+    "vgpuDeviceManager": "vgpu-device-manager",
+    "sandboxDevicePlugin": "nvidia-sandbox-device-plugin",
+    "kataSandboxDevicePlugin": "kata-sandbox-device-plugin",
+    "kataManager": "kata-manager",
+    "ccManager": "cc-manager",
+    "draDriver": f"{_PLUGINS}|-controller$",
+    "webhook": "-webhook$",
+}
 _SORTS = {"env": "env", "tolerations": "tolerations", "resources": "resources", "imagePullSecrets": "imagePullSecrets"}
 _SORTS |= {"labels": "labels", "podLabels": "labels", "annotations": "annotations", "podAnnotations": "annotations"}
 _NOT_OF_PODS = re.compile(r"^resources$|^(serviceAccount|node-feature-discovery)\.|\.(serviceAccount|service|config)\.")
@@ -26,27 +52,21 @@ class Marker:
     sort: str
     token: str
     value: Any
-    image: str = ""  # its start, if a block around the field names one
-    named_images: tuple[str, ...] = ()  # the starts of those that any block names
 
     @property
     def name(self) -> str:
         return ".".join(self.field)
 
-    @property
-    def is_for_all(self) -> bool:
-        """Otherwise one of the workloads that it governs is enough, since a block need not configure all."""
-        return not self.field[1:] or self.field[0] == DAEMON_SET.plural
-
     def governed(self, state: State) -> list[Object]:
-        workloads = state.ours(DAEMON_SET) if self.field[0] == DAEMON_SET.plural else workloads_in(state)
-
-        in_containers = [workload for workload in workloads if _runs(workload, "containers", self.image)]
-        return in_containers or [workload for workload in workloads if _runs(workload, "initContainers", self.image)]
-
-    def unclaimed(self, state: State) -> list[Object]:
-        """No block names the image of these workloads, so any block may be the one that configures them."""
-        return [workload for workload in workloads_in(state) if not _runs(workload, "containers", *self.named_images)]
+        starts = [".".join(self.field[:length]) for length in range(len(self.field), 0, -1)]
+        pattern = next((_GOVERNED[start] for start in starts if start in _GOVERNED), "")
+        if not pattern and self.field[1:]:  # nothing says which workload a new block is for
+            return []
+        return [
+            workload
+            for workload in workloads_in(state)
+            if re.search(pattern, f"{workload['kind']} {name_of(workload)}")
+        ]
 
     def is_in(self, workload: Object) -> bool:
         template = workload["spec"]["template"]
@@ -66,10 +86,8 @@ class Marker:
 def markers_for(fields: Iterable[Field], present: Object, names_secrets: bool = False) -> list[Marker]:
     """Lists keep what they have in `present`. Some charts take pull secrets as mappings, and others by name."""
     markers, held_now = [], dict[Field, Any](given_fields(present))
-    named_images = images_in(present)
     for number, field in enumerate(sorted(set(fields)), start=3001):
-        is_off = any(block.get("enabled") is False for block in _blocks_around(field, present))
-        if (sort := _SORTS.get(field[-1])) and not (is_off or _NOT_OF_PODS.search(".".join(field))):
+        if (sort := _SORTS.get(field[-1])) and not _NOT_OF_PODS.search(".".join(field)):
             token = {"env": f"MARKER_{number}", "resources": f"{number}M"}.get(sort, f"marker-{number}")
             value: Any = {
                 "env": [{"name": token, "value": "1"}],
@@ -78,29 +96,8 @@ def markers_for(fields: Iterable[Field], present: Object, names_secrets: bool = 
                 "resources": {"limits": {"memory": token}, "requests": {"memory": "1M"}},
             }.get(sort, {token: "yes"})
             held = held_now.get(field)
-            value = [*(held or []), *value] if isinstance(value, list) else value
-            markers.append(Marker(field, sort, token, value, image_around(field, present), named_images))
+            markers.append(Marker(field, sort, token, [*(held or []), *value] if isinstance(value, list) else value))
     return markers
-
-
-def images_in(present: Object) -> tuple[str, ...]:
-    return tuple(sorted({image_around(field, present) for field, _ in given_fields(present)} - {""}))
-
-
-def image_around(field: Field, present: Object) -> str:
-    named = [block for block in _blocks_around(field, present) if block.get("repository") and block.get("image")]
-    return f"{named[-1]['repository']}/{named[-1]['image']}:" if named else ""
-
-
-def _runs(workload: Object, among: str, *images: str) -> bool:
-    return any(box["image"].startswith(images) for box in workload["spec"]["template"]["spec"].get(among, ()))
-
-
-def _blocks_around(field: Field, present: Any) -> Iterator[Object]:
-    for key in field[:-1]:
-        if not isinstance(present := present.get(key), dict):
-            return
-        yield present
 
 
 def change_of(markers: Sequence[Marker]) -> Object:
@@ -127,11 +124,8 @@ def have_workloads(markers: Sequence[Marker], among: str = "") -> Check:
 
 
 def _problem(marker: Marker, among: str, state: State) -> str:
-    governed = list(_of_owner(marker.governed(state), among))
-    lacking = [name_of(workload) for workload in governed if not marker.is_in(workload)]
-    is_anywhere = any(map(marker.is_in, [*governed, *_of_owner(marker.unclaimed(state), among)]))
-    is_lost = lacking and (marker.is_for_all or not is_anywhere)
-    return f"{marker.name} does not reach {', '.join(lacking)}" if is_lost else ""
+    lacking = [name_of(workload) for workload in _of_owner(marker.governed(state), among) if not marker.is_in(workload)]
+    return f"{marker.name} does not reach {', '.join(lacking)}" if lacking else ""
 
 
 def _of_owner(workloads: list[Object], kind: str) -> Iterator[Object]:

@@ -33,10 +33,7 @@ SPEC = {"daemonsets": {"tolerations": [{"key": "a"}]}, "driver": {"upgradePolicy
 
 
 def daemon_set(name, owner="ClusterPolicy", labels=None, env=(), tolerations=()):
-    spec = {
-        "containers": [{"name": "main", "image": f"images/{name}:1", "env": list(env)}],
-        "tolerations": list(tolerations),
-    }
+    spec = {"containers": [{"name": "main", "env": list(env)}], "tolerations": list(tolerations)}
     template = {"metadata": {"labels": {"app": name, **(labels or {})}}, "spec": spec}
     made = stored("DaemonSet", name, "gpu-operator", spec={"template": template})
     made["metadata"]["ownerReferences"] = [{"kind": owner, "name": "default"}]
@@ -55,8 +52,7 @@ def test_optional_blocks_go_or_are_emptied_but_needed_ones_stay():
 
 
 def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
-    images = {"dcgm": "nvidia-dcgm", "dcgmExporter": "nvidia-dcgm-exporter"}
-    markers = schema_markers(SCHEMA, SPEC | {name: {"repository": "images", "image": images[name]} for name in images})
+    markers = schema_markers(SCHEMA, SPEC)
     change = change_of(markers)
     common, env = change["daemonsets"], change["dcgmExporter"]["env"]
     assert common["tolerations"][0] == {"key": "a"} and "operator" not in change
@@ -72,21 +68,9 @@ def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():
     assert lost(daemon_set("nvidia-dcgm-exporter", labels=common["labels"], tolerations=env + common["tolerations"]))
 
 
-def test_a_new_operand_is_told_by_its_image_and_left_out_while_it_is_off():
-    schema = block(novel=block(env=LIST), other=block(env=LIST))
-    spec = {name: {"repository": "images", "image": name} for name in ("novel", "other")}
-    markers = schema_markers(schema, spec)
-    novel, other = (change_of(markers)[name]["env"] for name in spec)
-    assert arrive(markers).look(state_of(daemon_set("novel", env=novel), daemon_set("other", env=other))).holds
-    assert not arrive(markers).look(state_of(daemon_set("novel"), daemon_set("other", env=novel + other))).holds
-    assert schema_markers(schema, {name: held | {"enabled": False} for name, held in spec.items()}) == []
-
-
-def test_a_block_may_configure_a_workload_whose_image_no_block_names():
-    markers = schema_markers(block(novel=block(env=LIST)), {"novel": {"repository": "images", "image": "novel"}})
-    env = change_of(markers)["novel"]["env"]
-    assert arrive(markers).look(state_of(daemon_set("novel"), daemon_set("helper", env=env))).holds
-    assert not arrive(markers).look(state_of(daemon_set("novel"), daemon_set("helper"))).holds
+def test_a_top_level_field_governs_every_workload_and_an_unknown_block_none():
+    markers = schema_markers(block(env=LIST, novel=block(env=LIST)), {})
+    assert set(arrive(markers).look(state_of(daemon_set("any"))).parts) == {"env"}
 
 
 def test_a_recreated_driver_equals_the_first_but_a_leftover_does_not():
