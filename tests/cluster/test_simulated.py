@@ -21,7 +21,7 @@ from conformance.faults.operations import InForce
 from conformance.faults.undo import records_in, recover
 from conformance.images.base import PAUSE_IMAGE
 from conformance.kube.api import CONFIG_MAP, NODE, POD, SECRET, Api, Kind
-from conformance.kube.objects import container_statuses, is_up
+from conformance.kube.objects import container_statuses, has_ended, is_up
 from conformance.oracles.convergence import converges, given_convergence
 from conformance.oracles.inventory import equals, inventory_of
 from conformance.runner.own_environment import prepare
@@ -171,6 +171,16 @@ def test_a_pod_starts_only_once_it_has_its_secret_and_its_config_map(cluster):
     assert status()[0]["state"]["waiting"]["reason"] == "CreateContainerConfigError"
     cluster.api.create(SECRET, "default", {"metadata": {"name": "absent"}})
     wait_until(lambda: is_up(cluster.api.get(POD, "default", "needy")))
+
+
+def test_a_pod_that_a_finalizer_holds_is_reported_as_ended(cluster):
+    metadata = {"name": "held", "finalizers": ["example.com/hold"]}
+    spec = {"containers": [{"name": "main", "image": PAUSE_IMAGE}]}
+    cluster.api.create(POD, "default", {"metadata": metadata, "spec": spec})
+    wait_until(lambda: is_up(cluster.api.get(POD, "default", "held")))
+    cluster.api.delete(POD, "default", "held")
+    wait_until(lambda: has_ended(cluster.api.get(POD, "default", "held")))
+    assert "terminated" in container_statuses(cluster.api.get(POD, "default", "held"))[0]["state"]
 
 
 @pytest.mark.slow

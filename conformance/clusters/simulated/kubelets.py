@@ -111,5 +111,7 @@ class Kubelets:
         with self._shared.activity.under_way():
             if worker := self.workers.get(metadata["uid"]):
                 await worker.end()
+                if metadata.get("finalizers"):  # the pod stays, and keeps its claims until its phase says it has ended
+                    await worker.report_termination()
             at_once = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             await self._shared.client.request("DELETE", POD.path(metadata["namespace"], metadata["name"]), at_once)

@@ -7,6 +7,8 @@ from conformance.clusters.simulated.node import timestamp
 from conformance.kube.api import Object
 from conformance.kube.objects import all_containers, all_statuses
 
+_TERMINATED = 143  # the exit code after SIGTERM
+
 
 class PodStatus:
     def __init__(self, pod: Object, host_address: str, address: str, changed: Callable[[], None]) -> None:
@@ -39,6 +41,12 @@ class PodStatus:
     def ends(self, name: str, code: int) -> None:
         ended = {"exitCode": code, "reason": "Error" if code else "Completed", "finishedAt": timestamp()}
         self._enter(name, {"terminated": ended | {"containerID": self.containers[name]["containerID"]}})
+
+    def terminates(self) -> None:
+        for name in [name for name, status in self.containers.items() if "running" in status["state"]]:
+            self.ends(name, _TERMINATED)
+        self.ending = self.ending or "Failed"
+        self._changed()
 
     @property
     def content(self) -> Object:

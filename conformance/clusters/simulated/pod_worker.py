@@ -66,6 +66,11 @@ class PodWorker:
             self._life.cancel()
             await asyncio.wait([self._life])
 
+    async def report_termination(self) -> None:
+        self.status.terminates()
+        assert self._reporting
+        await self._reporting
+
     async def _live(self) -> None:
         self._report_soon()
         told = ""
