@@ -31,6 +31,8 @@ from conformance.runner.kept import Kept, require_vacancy, reserve
 from conformance.runner.own_environment import OwnEnvironment, prepare
 from conformance.runner.placement import Shown, run_fast
 
+_SIMULATED_PER_WORKER = 3  # such a cluster mostly waits, and takes a quarter of a core
+
 
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
@@ -62,9 +64,10 @@ def run(parsed: Namespace) -> int:
         folder.save_gate_options(options.given_of(GATE_OPTIONS))
 
         def run_cases(where: Environment, shown: Shown) -> None:
+            is_packed = options.fast and where.provider_name == SIMULATED
             run_pytest(
                 where,
-                min(workers, len(where.selected or ())),
+                min(workers * (_SIMULATED_PER_WORKER if is_packed else 1), len(where.selected or ())),
                 lambda result: judged_today(gate, Run(target, {}, [shown(result)])).results[0],
             )
             if interrupts.seen:  # pytest has caught it
