@@ -84,6 +84,13 @@ def empty_blocks(schema: Object, spec: Object) -> Object:
     return _all(nested(field, dict.fromkeys(blocks[field] or {})) for field in outermost)
 
 
+def sparing(needed: Object, change: Object, spec: Object) -> Object:
+    """The change, except that the fields which `needed` sets stay as they are in the spec."""
+    present = dict(given_fields(spec))
+    fields = [field for field, value in given_fields(needed) if field in present and not isinstance(value, dict)]
+    return _all([change, *(nested(field, present[field]) for field in fields)])
+
+
 def numeric_versions(is_dra_chart: bool) -> Object:
     if is_dra_chart:
         return {"image": {"tag": NUMERIC_VERSION}}

@@ -53,6 +53,7 @@ class Target:
     older: "Target | None" = None  # to upgrade from
     site_values: dict[str, Any] = field(default_factory=dict)  # from --values and --set
     stand_ins: Sequence[str] = ()  # the roles whose images are ours
+    mock_values: dict[str, Any] = field(default_factory=dict)  # without which its real operands fail on the mocks
 
     @property
     def is_dra_chart(self) -> bool:

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from conformance.explorer.inputs import absent_blocks, empty_blocks, schema_markers
+from conformance.explorer.inputs import absent_blocks, empty_blocks, schema_markers, sparing
 from conformance.faults.permissions import without
 from conformance.faults.undo import reversal
 from conformance.kube.api import Kind
@@ -49,6 +49,13 @@ def test_optional_blocks_go_or_are_emptied_but_needed_ones_stay():
     assert absent_blocks(SCHEMA, SPEC, innermost=True) == {"driver": {"upgradePolicy": {"drain": None}}}
     assert absent_blocks(SCHEMA, SPEC, innermost=False) == {"driver": {"upgradePolicy": None}}
     assert empty_blocks(SCHEMA, SPEC) == {"driver": {"upgradePolicy": {"auto": None, "drain": None}, "rdma": {}}}
+
+
+def test_a_block_that_the_mocks_need_is_not_removed():
+    needed, spec = {"validator": {"driver": {"env": ["ours"]}}}, {"validator": {"driver": {"env": ["ours", "theirs"]}}}
+    change = {"validator": {"driver": None, "cuda": None}}
+    assert sparing(needed, change, spec) == {"validator": {**spec["validator"], "cuda": None}}
+    assert sparing(needed, {"rdma": None}, {"rdma": {}}) == {"rdma": None}
 
 
 def test_a_marker_counts_only_in_its_place_in_every_workload_that_it_governs():

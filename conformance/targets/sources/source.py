@@ -92,9 +92,9 @@ class TargetSource:
         }
         details |= {"chart_digest": folder_digest(chart), **self._digests_of_builds()}
         values = self.values | ({"defects": list(self.defects)} if self.is_self_check else {})
-        if VALIDATOR in self._roles and self.has_real(VALIDATOR):
-            values = merged(_FOR_REAL_VALIDATOR, values)
-        target = Target(self.name, chart, images, values, details, site_values=self.values, stand_ins=self.stand_ins)
+        for_mocks = _FOR_REAL_VALIDATOR if VALIDATOR in self._roles and self.has_real(VALIDATOR) else {}
+        target = Target(self.name, chart, images, merged(for_mocks, values), details, mock_values=for_mocks)
+        target = replace(target, site_values=self.values, stand_ins=self.stand_ins)
         return self._with_older(target, architecture) if self.upgrade_from else target
 
     @property
