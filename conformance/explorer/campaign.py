@@ -19,7 +19,7 @@ from conformance.explorer.values import leaves
 from conformance.explorer.verification import Verified
 from conformance.explorer.workers import Done, Pool, Worker
 from conformance.faults.operations import definitions
-from conformance.oracles.effect import lacking_places, usual_places
+from conformance.oracles.effect import lacking_places, under_idle_switches, usual_places
 from conformance.reporting.results import Result
 from conformance.reporting.run_folder import RunFolder
 from conformance.runner.own_environment import OwnEnvironment
@@ -52,6 +52,7 @@ class Campaign:
         tasks = list(self._possible(tasks))
         self._search(tasks, seed, is_fixed=True)
         self._compare_peers()
+        self._merge_idle_blocks()
         self._verify()
         random = [task for task in tasks if task.generator != CHART and GENERATORS[task.generator].is_random]
         batches = _batches(random, lambda task: task.stage)
@@ -148,6 +149,15 @@ class Campaign:
             for offence in lacking_places(name, places, usual):
                 if not profile.why_meant(offence.name):
                     self._add(replace(witness, offence=offence, peers={name: usual}))
+
+    def _merge_idle_blocks(self) -> None:
+        """A block that cannot be switched on is one finding, not one for each of its fields."""
+        findings = self.harvest.findings
+        for name, switch in under_idle_switches([finding.offence for finding in findings.values()]).items():
+            self._verified[name] = None
+            self.saver.discard(findings[name])
+            inputs = (switch.subject, findings[name].offence.subject)
+            self.harvest.add(replace(findings[switch.name], offence=replace(switch, inputs=inputs)))
 
     def _verify(self) -> None:
         new = [finding for name, finding in sorted(self.harvest.findings.items()) if name not in self._verified]

@@ -15,6 +15,7 @@ from conformance.explorer.steps import Step
 from conformance.explorer.trials import Finding, Stage
 from conformance.faults.operations import Operation
 from conformance.kube.api import Object
+from conformance.oracles.effect import is_about_an_idle_field
 from conformance.oracles.offences import Offence
 from conformance.targets.site_values import suspects
 
@@ -69,7 +70,7 @@ def shrink(lab: Lab, finding: Finding) -> Verified | None:
         return Replay((), ())
 
     # Without its context a field has no effect anyway. A required one is required only while its pods are there.
-    if not (wanted.oracle == "effect" and wanted.level == "advisory" and wanted.expected.endswith("has an effect")):
+    if not is_about_an_idle_field(wanted):
         schemas = lab.observer_at_baseline(finding.stage).schemas
         steps = shrunk(steps, lambda trial: bool(play(trial, HASTY).offences), schemas)
     for trial in [steps] + [finding.steps] * (len(steps) < len(finding.steps)):

@@ -48,6 +48,23 @@ def without_effect(series: Series) -> Iterator[Offence]:
         yield Offence("effect", subject, f"{subject} has an effect", seen, level, (edit.name,) * (subject == block))
 
 
+def under_idle_switches(offences: Collection[Offence]) -> dict[str, Offence]:
+    """By name, the fields without effect in a block whose switch has none either, each with the outermost switch."""
+    idle = {offence.subject: offence for offence in offences if is_about_an_idle_field(offence)}
+    switches = sorted((subject for subject in idle if subject.endswith(".enabled")), key=len, reverse=True)
+    return {
+        offence.name: idle[switch]
+        for switch in switches
+        for subject, offence in idle.items()
+        if subject != switch and subject.startswith(switch.removesuffix("enabled"))
+    }
+
+
+def is_about_an_idle_field(offence: Offence) -> bool:
+    """One that has no effect, and no pods that it would be for."""
+    return (offence.oracle, offence.level) == ("effect", "advisory") and offence.expected.endswith("has an effect")
+
+
 def arrivals(series: Series) -> list[Difference]:
     """The changes that carry the last edit. A number may be converted, so any change counts for it."""
     edit, changes = series.last.edits[0], series.changes

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.oracles.effect import lacking_places, usual_places, without_effect
+from conformance.oracles.effect import lacking_places, under_idle_switches, usual_places, without_effect
 from conformance.oracles.judging import offences_in
 from conformance.oracles.observations import Edit, Observation, Series
 from conformance.oracles.snapshots import Made, Snapshot, differences, flattened, without_pools
@@ -221,3 +221,14 @@ def test_an_exception_for_some_inputs_hides_no_other():
 )
 def test_a_name_is_the_same_for_every_pool(pool):
     assert without_pools(f"nvidia-driver{pool} has an unused volume") == "nvidia-driver has an unused volume"
+
+
+def test_the_fields_of_a_block_that_cannot_be_switched_on_go_under_its_switch():
+    def idle(*path):
+        edit = Edit(POLICY, path, "mk000001", tokens=("mk000001",))
+        return next(without_effect(Series([Observation(snapshot()), Observation(snapshot(), "input", "", (edit,))])))
+
+    switch, inner = idle("off", "enabled"), [idle("off", "env"), idle("off", "in", "enabled"), idle("off", "in", "key")]
+    others = [idle("offer", "env"), idle("one", "env")]
+    assert under_idle_switches([switch, *inner, *others]) == {offence.name: switch for offence in inner}
+    assert under_idle_switches([idle("one", "enabled"), idle("one", "env")]) == {}  # its pods are there
