@@ -170,7 +170,7 @@ def _missing_from_workloads(edit: Edit, series: Series, arrived: Sequence[Differ
             for box in all_containers(snapshot.objects[title].content["spec"]["template"])
             if box["name"] in names and box["imagePullPolicy"] != edit.value
         ]
-    elif leaf in POD_FIELDS and edit.tokens:  # a field for all workloads of its resource
+    elif leaf in POD_FIELDS and edit.tokens and not edit.path[2:]:  # for all workloads; a deeper one is for a part
         owned = [
             title
             for title, made in snapshot.workloads.items()

@@ -92,6 +92,9 @@ def test_a_field_for_all_workloads_must_reach_the_last_one_too():
     reached = [workload(name, tolerations=tolerations) for name in SPEC]
     assert judged(edited(("all", "tolerations"), tolerations, *reached)) == {}
     assert "effect/policy-all-tolerations-partly" in judged(edited(("all", "tolerations"), tolerations, *reached[:3]))
+    inner = Edit(POLICY, ("one", "part", "tolerations"), tolerations, tokens=("mk000001",))
+    after = snapshot(*reached[:3], spec=SPEC | {"one": SPEC["one"] | {"part": {"tolerations": tolerations}}})
+    assert judged(Observation(after, "input", "an edit", (inner,))) == {}
 
 
 def test_a_toleration_must_not_change_a_container():
