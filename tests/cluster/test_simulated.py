@@ -47,6 +47,7 @@ PLANS = [
     "[edit-spec: {kind: ClusterPolicy, change: {dcgm: {enabled: true}, dcgmExporter: {enabled: false}}}]",
     "[edit-spec: {kind: NVIDIADriver, change: {labels: {a: b}}}, taint-node: {key: nvidia.com/gpu}]",
 ]
+ATTACH_DETACH = "volumes.kubernetes.io/controller-managed-attach-detach"
 DISTURBED = """steps:
   - kill-target: {resource: daemonsets, name: gpu-feature-discovery}
   - edit-spec: {kind: ClusterPolicy, change: {gfd: {env: [{name: A, value: b}]}}}
@@ -94,6 +95,9 @@ def test_the_same_plans_end_in_the_same_objects_as_on_real_kubelets(tmp_path):
     real, simulated = (list(states_after(plans, provider)) for provider in ("embedded", "simulated"))
     differences = [equals(inventory_of(one), "").look(other).parts for one, other in zip(real, simulated, strict=True)]
     assert differences == [{}, {}, {}]
+    one, other = (states[0].find(NODE, "", "gpu-node-1")["metadata"] for states in (real, simulated))
+    assert one["labels"] == other["labels"]
+    assert one["annotations"].items() >= other["annotations"].items() >= {(ATTACH_DETACH, "true")}
     assert not equals(inventory_of(real[0]), "").look(simulated[-1]).holds
 
 

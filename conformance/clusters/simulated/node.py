@@ -11,6 +11,7 @@ from conformance.clusters.simulated.plan import Machine, Plan
 from conformance.kube.api import NODE, Object
 
 KUBELET_PORT = 10250
+_ANNOTATIONS = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}  # no real node is without any
 _CAPACITY = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110"}
 
 
@@ -52,6 +53,7 @@ class Node:
         plan, machine = self._plan, self.machine
         usual = {"hostname": self.name, "os": "linux", "arch": plan.architecture}
         labels = {f"kubernetes.io/{name}": value for name, value in usual.items()} | machine.labels
+        labels |= {f"beta.kubernetes.io/{name}": usual[name] for name in ("os", "arch")}
         ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": timestamp()}
         status = {
             "capacity": _CAPACITY,
@@ -68,7 +70,8 @@ class Node:
                 "kubeletVersion": f"v{plan.kubernetes}",
             },
         }
-        node = {"metadata": {"name": self.name, "labels": labels}, "spec": {"taints": machine.taints}, "status": status}
+        metadata = {"name": self.name, "labels": labels, "annotations": _ANNOTATIONS}
+        node = {"metadata": metadata, "spec": {"taints": machine.taints}, "status": status}
         if not await self._client.request("POST", NODE.path(), node):
             await self.report(status)
         self.is_on = True

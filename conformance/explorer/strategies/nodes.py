@@ -19,6 +19,7 @@ from conformance.targets.values import nested
 
 _NODE = 1  # the first holds the target's own pod more often
 _HOSTNAME = "kubernetes.io/hostname"
+_OF_KUBERNETES = ("kubernetes.io/", "beta.kubernetes.io/", "node-role.kubernetes.io/")
 
 
 def explore_nodes(search: Search, part: Part) -> None:
@@ -78,7 +79,7 @@ def node_changes(search: Search) -> Iterator[Operation]:
         if key in given:
             yield _relabel({key: None})
             yield Operation("flap-node-label", {"label": key, "node": _NODE})
-        elif not key.startswith(("kubernetes.io/", "node-role.kubernetes.io/")):  # the target's own
+        elif not key.startswith(_OF_KUBERNETES):  # the target's own
             yield _relabel({key: None})
             yield _relabel({key: "false" if value == "true" else token((key,))})
     yield from (Operation("taint-node", {"effect": effect, "node": _NODE}) for effect in ("NoSchedule", "NoExecute"))
