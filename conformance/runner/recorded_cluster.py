@@ -105,8 +105,8 @@ class RecordedCluster:
         since = self.recorder.now()
         if not self.cluster.is_own:  # the logs are followed from before the first timeline begins, and between two
             for entry in self.recorder.entries[self._completed_until :]:
-                if entry["type"] == "panic":
-                    self.recorder.add("panic", **{key: entry[key] for key in ("pod", "container", "line")})
+                if entry["type"] in ("panic", "panic-origin"):
+                    self.recorder.add(entry["type"], **{key: entry[key] for key in ("pod", "container", "line")})
         try:
             yield
         finally:

@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -10,6 +11,7 @@ from conformance.kube.api import POD, Api, ApiError, Object
 from conformance.timeline.recorder import Recorder
 
 PANIC = re.compile(rb"Observed a panic|^panic: |^fatal error: |\bpanic serving ")
+_FRAME = re.compile(rb"(?!runtime\.)\S+\.\w+\(.*\)\s*")  # of a stack trace, outside Go itself
 _PANIC_EXIT_CODE = 2
 _MAX_LINE = 1500
 _ANSWER_SECONDS = 10
@@ -110,10 +112,10 @@ class Panics:
                 if "follow" in log.options:
                     log.was_opened = True
                     self._report(log, "")
-                for number, line in enumerate(filter(PANIC.search, lines), start=1):
+                for number, (entry_type, line) in enumerate(_telling_lines(lines), start=1):
                     if number > reported:
                         reported, text = number, line[:_MAX_LINE].decode(errors="replace").strip()
-                        self._recorder.add("panic", pod=log.pod, container=log.container, line=text)
+                        self._recorder.add(entry_type, pod=log.pod, container=log.container, line=text)
                 self._report(log, "")
             except ApiError as error:
                 is_gone = error.status in _GONE and not log.is_running
@@ -132,3 +134,15 @@ class Panics:
         if self._since is not None:  # as an age, since the node's clock may differ from ours
             query["sinceSeconds"] = max(1, math.ceil(self._recorder.now() - self._since))
         return f"{POD.path(self._namespace, log.pod)}/log?{urlencode(query)}"
+
+
+def _telling_lines(lines: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
+    """Each panic, and where it came from if that is in a later line. The log itself may go with its pod."""
+    lacks_origin = False
+    for line in lines:
+        if PANIC.search(line):
+            lacks_origin = b"stacktrace" not in line
+            yield "panic", line
+        elif lacks_origin and _FRAME.fullmatch(line):
+            lacks_origin = False
+            yield "panic-origin", line

@@ -2,6 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from conformance.invariants.history import History
+from conformance.invariants.panics import NO_PANIC
 from conformance.kube.api import Api
 from conformance.redaction import Redactor
 from conformance.runner import recorded_cluster as site
@@ -43,6 +45,16 @@ def test_earlier_panics_count_only_on_a_cluster_that_the_run_started(start, how,
         started = start(server, how)
         wait_until(lambda: NEW in panics_of(started), 10)
         assert (panics_of(started), started.panics.unread()) == (counted, [])
+
+
+def test_a_crash_is_reported_with_the_function_that_it_came_from(start):
+    trace = [NEW, "", "goroutine 7 [running]:", "runtime.gopanic(0x1)", "example.com/drain.(*List).Pods(...)"]
+    with serving(*operated(node())) as server:
+        server.log = lambda pod, query: (200, "\n".join([*trace, "\tfilters.go:53", "main.main()", ""]))
+        entries = start(server, "watching").recorder.entries
+        wait_until(lambda: any(entry["type"] == "panic-origin" for entry in entries), 10)
+    (offence,) = NO_PANIC.offences(History([{"format": 1, "time": 0, "type": "start", "namespace": ""}, *entries]))
+    assert offence.seen.endswith(f"{NEW}, in example.com/drain.(*List).Pods")
 
 
 @pytest.mark.parametrize(("how", "unread"), [("watching", 1), ("adopting", 0)])
