@@ -9,6 +9,7 @@ from conformance.oracles.offences import Offence
 from conformance.oracles.snapshots import without_pools
 
 _TOO_OFTEN = 2
+_A_LOOP = 5  # equal writes; on a busy machine, a few reconciles can outlast the wait for rest
 _NAME_HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{5,10}$")
 
 
@@ -28,7 +29,7 @@ def waste(series: Series) -> Iterator[Offence]:
                 f"it remakes {resource}/{name} {count} times",
             )
             yield Offence("economy", subject, "an object is made once", seen, "required")
-    if not last.is_at_rest and counts and not last.snapshot.unready:
+    if not last.is_at_rest and max(counts.values(), default=0) >= _A_LOOP and not last.snapshot.unready:
         (verb, resource, name), count = counts.most_common(1)[0]
         subject = f"never at rest after {last.edits[0].name if len(last.edits) == 1 else last.step}"
         yield Offence(

@@ -83,7 +83,7 @@ def usual_places(reached: Mapping[str, Collection[str]]) -> dict[str, list[str]]
         leaf = name.rpartition(".")[2]
         peers = [places for other, places in reached.items() if other != name and other.endswith(f".{leaf}")]
         twins = [places for other, places in reached.items() if other != name and _are_twins(name, other)]
-        voters = peers if leaf in POD_FIELDS and len(peers) >= _FEWEST_PEERS - 1 else twins
+        voters = peers if leaf in POD_FIELDS else twins
         votes = Counter(place for places in voters for place in places)
         usual[name] = sorted(place for place, count in votes.items() if count > _MOST * len(voters))
     return usual

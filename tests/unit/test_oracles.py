@@ -112,6 +112,7 @@ def test_a_field_must_reach_the_places_that_its_peers_and_twins_reach():
         o.name for field, usual in usual_places(reached).items() for o in lacking_places(field, reached[field], usual)
     ]
     assert found == ["effect/c-labels-places", "agreement/b-x-port-places"]
+    assert usual_places({"A.x.labels": {"pod", "workload"}, "B.labels": {"pod"}})["B.labels"] == ["pod", "workload"]
 
 
 @pytest.mark.parametrize(
@@ -235,3 +236,10 @@ def test_the_fields_of_a_block_that_cannot_be_switched_on_go_under_its_switch():
     others = [idle("offer", "env"), idle("one", "env")]
     assert under_idle_switches([switch, *inner, *others]) == {offence.name: switch for offence in inner}
     assert under_idle_switches([idle("one", "enabled"), idle("one", "env")]) == {}  # its pods are there
+
+
+@pytest.mark.parametrize(("writes", "is_a_loop"), [(2, False), (40, True)])
+def test_a_slow_target_is_not_taken_for_one_that_never_rests(writes, is_a_loop):
+    requests = [request("update", "daemonsets", "one")] * writes
+    found = judged(Observation(snapshot(), "input", "a step", requests=requests, is_at_rest=False))
+    assert ("economy/never-at-rest-after-a-step" in found) == is_a_loop
