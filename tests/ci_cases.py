@@ -39,6 +39,7 @@ CANNOT = {
     "two-controllers": "It needs the DRA driver's own chart",
     "upgrade-rolls": _NO_UPGRADES,
     "upgrade-rolls-back": _NO_UPGRADES,
+    "upgrade-stops": _NO_UPGRADES,
     "upgrade-survives": _NO_UPGRADES,
     "upgrade-waits-for-drain": _NO_UPGRADES,
 }

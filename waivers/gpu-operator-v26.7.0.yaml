@@ -31,6 +31,12 @@ waivers:
     step: NVIDIADriver is accepted
     expires: *until
     reason: "Upstream bug: pull secrets for GDRCopy make the driver's manifest invalid"
+  - scenario: upgrade-stops/unschedulable
+    step: "throughout: at most 1 of the nodes are upgrading or cordoned"
+    expires: *until
+    reason: &unscheduled "Upstream bug: a node whose driver pod is not scheduled yet does not count against an upgrade's limits"
+  - {scenario: invariant/upgrade-limits/max-parallel-upgrades, expires: *until, reason: *unscheduled}
+  - {scenario: invariant/upgrade-limits/max-unavailable, expires: *until, reason: *unscheduled}
   - scenario: invariant/no-forbidden/list-cronjobs   # advisory, so it gates only under --strict
     expires: *until
     reason: "Cleaning up after a disabled operand lists CronJobs, which the chart does not allow; it expects the refusal"

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from conformance.faults import BlockedDrain, DriverNeverLoads, Fault, KilledContainer, NodeReboot, SlowDriver
+from conformance.faults import BlockedDrain, DriverNeverLoads, Fault, KilledContainer, NodeReboot, SlowDriver, SpecEdit
 from conformance.fixtures import (
     CLUSTER_POLICY,
     GPU_CLUSTER,
@@ -15,7 +15,7 @@ from conformance.fixtures import (
     converges,
     scenario,
 )
-from conformance.scenarios.rows import OPERATOR_BUG, REAL
+from conformance.scenarios.rows import OPERATOR_BUG, REAL, Object
 
 upgrading = partial(
     scenario,
@@ -91,6 +91,24 @@ def test_bad_driver_stops_the_rollout(operator: Installation, timeline: Timeline
             timeline.consistently(upgrade.is_not_called_ready, deadlines.gate)
             upgrade.roll_back()
             timeline.eventually(upgrade.has_reached_at_most(0), upgrade.patience)
+
+
+@upgrading(
+    "upgrade-stops",
+    setup=three_nodes(NVIDIA_DRIVER, 1, 1),
+    cases={
+        "unschedulable": {"change": {"resources": {"requests": {"memory": "100Ti"}}}},
+        "missing-image": {"change": {"version": "0.0.0"}},
+    },
+)
+def test_driver_that_cannot_start_stops_the_rollout(operator: Installation, timeline: Timeline, change: Object) -> None:
+    """A driver whose pod cannot start MUST take no more nodes out of service than the upgrade's limits allow."""
+    with operator.fleet() as fleet:
+        upgrade, driver = operator.driver_upgrade(fleet), operator.driver
+        with SpecEdit(driver, change, "the new driver cannot start"), timeline.throughout(upgrade.disturbs_at_most(1)):
+            timeline.given(upgrade.has_cordoned & ~driver.operand.is_running, timeline.deadlines.upgrade)
+            timeline.eventually(upgrade.is_not_called_ready)
+            timeline.consistently(upgrade.is_not_called_ready, timeline.deadlines.gate)
 
 
 def killed_operator(operator: Installation, _: DriverUpgrade) -> Fault:
