@@ -47,7 +47,7 @@ class Snapshotter:
         found = [entry for entry in state.everything() if entry["kind"] not in DERIVED]
         resources = [entry for entry in found if entry["kind"] in self._resources]
         made = [entry for entry in found if self._is_made(entry, state.namespace)]
-        renamed = dict(filter(None, map(_hashed_name, made)))
+        renamed = dict(filter(None, map(_hashed_name, made))) | _uids_in_names(resources, made)
         cached, self._made = self._made, {}
         objects: dict[str, Made] = {}
         for entry in sorted(made, key=lambda entry: entry["metadata"]["creationTimestamp"]):
@@ -99,10 +99,10 @@ class Snapshotter:
             content = {"apiVersion": "v1", "kind": kind, "metadata": metadata}
         elif kind == "Secret":
             content["data"] = {key: sha256(text.encode()).hexdigest() for key, text in entry.get("data", {}).items()}
-        text = _ALLOCATED.sub('"allocated": true', _UID.sub("UID", json.dumps(content)))
-        for suffix, stable in renamed.items():
-            text = text.replace(suffix, stable)
-        content = json.loads(text)
+        text = json.dumps(content)
+        for varying, stable in renamed.items():
+            text = text.replace(varying, stable)
+        content = json.loads(_ALLOCATED.sub('"allocated": true', _UID.sub("UID", text)))
         home = metadata.get("namespace", namespace)
         return f"{kind} {'' if home == namespace else f'{home}/'}{name_of(content)}", Made(given["uid"], content)
 
@@ -152,6 +152,12 @@ def _hashed_name(entry: Object) -> tuple[str, str] | None:
     """The ending that a workload has from its owner's uid, and one for it that is the same in every run."""
     suffix = _HASH.search(name_of(entry)) if entry["kind"] in WORKLOADS else None
     return (suffix[0], f"-of-{owners_of(entry)[0]['name']}") if suffix and owners_of(entry) else None
+
+
+def _uids_in_names(resources: list[Object], made: list[Object]) -> dict[str, str]:
+    """Objects that are named after the uids of two resources must not get one name."""
+    uids = {uid for entry in made for uid in _UID.findall(name_of(entry))}
+    return {uid: f"of-{name_of(entry)}" for entry in resources if (uid := entry["metadata"]["uid"]) in uids}
 
 
 def _daemon_pods(state: State) -> dict[tuple[str, str], str]:

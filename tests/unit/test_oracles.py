@@ -1,6 +1,7 @@
 """The explorer's oracles, on made-up snapshots."""
 
 import copy
+import uuid
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,9 @@ from conformance.oracles.effect import lacking_places, under_idle_switches, usua
 from conformance.oracles.judging import offences_in
 from conformance.oracles.observations import Edit, Observation, Series
 from conformance.oracles.snapshots import Made, Snapshot, differences, flattened, without_pools
-from conformance.targets.profile import TargetProfile
+from conformance.oracles.snapshotting import Snapshotter
+from conformance.targets.profile import TargetProfile, profile_of
+from tests.records import state_of, stored
 
 POLICY = "Policy main"
 SPEC = {block: {"repository": "registry", "image": block} for block in ("one", "two", "three", "four")}
@@ -243,3 +246,17 @@ def test_a_slow_target_is_not_taken_for_one_that_never_rests(writes, is_a_loop):
     requests = [request("update", "daemonsets", "one")] * writes
     found = judged(Observation(snapshot(), "input", "a step", requests=requests, is_at_rest=False))
     assert ("economy/never-at-rest-after-a-step" in found) == is_a_loop
+
+
+def test_objects_that_are_named_after_their_resources_uids_stay_apart():
+    def titles(*uids):
+        objects = []
+        for name, uid in zip("ab", uids, strict=True):
+            objects += [stored("Domain", name, "team"), stored("ConfigMap", f"settings-{uid}", "team")]
+            objects[-2]["metadata"]["uid"] = uid
+            objects[-1]["metadata"] |= {"creationTimestamp": "", "ownerReferences": [{"kind": "Domain", "name": name}]}
+        snapshotter = Snapshotter(profile_of(is_dra_chart=True), [], ["Domain"])
+        return sorted(snapshotter.take(state_of(*objects), awaits_pods=False).objects)
+
+    first, second = (titles(str(uuid.UUID(int=at)), str(uuid.UUID(int=at + 1))) for at in (1, 7))
+    assert first == second == ["ConfigMap team/settings-of-a", "ConfigMap team/settings-of-b", "Domain a", "Domain b"]

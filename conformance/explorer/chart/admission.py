@@ -27,7 +27,7 @@ class Admission:
         """Each complaint, and whether it is a refusal and not only a warning."""
         version = str(document.content.get("apiVersion"))
         if not re.fullmatch(r"([\w.-]+/)?v\w+", version):
-            return [(True, f"apiVersion: {version} is not an API version")]
+            return [(True, f'apiVersion: Invalid value: "{version}": it is not an API version')]
         if not (resource := self._resources(version).get(document.kind)):
             return []
         # The release's namespace need not exist.
