@@ -87,8 +87,10 @@ meant:
   - offences: [effect/cluster-policy-operator-use-ocp-driver-toolkit]
     reason: It acts only on OpenShift.
   - offences: [effect/cluster-policy-ignores-variables]
-    inputs: [ClusterPolicy.driver.env DRIVER_CONFIG_DIGEST]
+    inputs: [ClusterPolicy.driver.env DRIVER_CONFIG_DIGEST, ClusterPolicy.driver.manager.env DRIVER_CONFIG_DIGEST]
     reason: The operator computes it, to tell the driver manager whether to install again.
+  - offences: ["agreement/*-host-paths-*-places"]
+    reason: A ClusterPolicy and a GPUCluster have different operands, which take a path in different ways.
   - offences: ["consistency/*-lacks-read-only"]
     inputs: [/dev/log]
     reason: It is a socket, which a read-only mount does not restrict.
