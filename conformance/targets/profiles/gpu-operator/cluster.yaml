@@ -89,6 +89,8 @@ meant:
   - offences: [effect/cluster-policy-ignores-variables]
     inputs: [ClusterPolicy.driver.env DRIVER_CONFIG_DIGEST, ClusterPolicy.driver.manager.env DRIVER_CONFIG_DIGEST]
     reason: The operator computes it, to tell the driver manager whether to install again.
+  - offences: ["effect/*-dcgm-exporter-annotations-places"]
+    reason: They are for the exporter's pods alone.
   - offences: ["agreement/*-host-paths-*-places"]
     reason: A ClusterPolicy and a GPUCluster have different operands, which take a path in different ways.
   - offences: ["consistency/*-lacks-read-only"]
