@@ -26,7 +26,8 @@ from conformance.runner.own_environment import OwnEnvironment
 from conformance.targets.profile import profile_of
 
 T = TypeVar("T")
-_IN_A_BATCH = 12
+_PARTS_IN_A_BATCH = 12
+_FINDINGS_IN_A_BATCH = 2  # few, since one may take minutes while the other workers have nothing left
 
 
 def pending_result(task: Task, is_self_check: bool, command: str) -> Result:
@@ -55,7 +56,7 @@ class Campaign:
         self._merge_idle_blocks()
         self._verify()
         random = [task for task in tasks if task.generator != CHART and GENERATORS[task.generator].is_random]
-        batches = _batches(random, lambda task: task.stage)
+        batches = _batches(random, lambda task: task.stage, _PARTS_IN_A_BATCH)
         for round_number in count(1) if random else ():
             for batch in batches:
                 if time.monotonic() >= until:
@@ -168,7 +169,7 @@ class Campaign:
             self.saver.save(verified)
         if on_a_cluster:
             self.say(f"Shrinking {len(on_a_cluster)} suspects")
-        batches = _batches(on_a_cluster, lambda finding: finding.stage)
+        batches = _batches(on_a_cluster, lambda finding: finding.stage, _FINDINGS_IN_A_BATCH)
         for batch, outcomes in self.pool.each_done(
             Worker.shrink, [(batch, self._noise(batch[0].stage)) for batch in batches]
         ):
@@ -190,8 +191,8 @@ class Campaign:
         groups = defaultdict(list)
         for verified in shrunk:
             groups[verified.finding.stage, json.dumps(saved_steps(verified.finding.steps))].append(verified)
-        batches = _batches([*groups.values()], lambda alike: alike[0].finding.stage)
-        calls = [(batch, self._noise(batch[0][0].finding.stage)) for batch in sorted(batches, key=len, reverse=True)]
+        batches = _batches([*groups.values()], lambda alike: alike[0].finding.stage, _FINDINGS_IN_A_BATCH)
+        calls = [(batch, self._noise(batch[0][0].finding.stage)) for batch in batches]
         list(self.pool.each_done(Worker.confirm, calls))  # the workers save and show each outcome
 
     def _noise(self, stage: Stage) -> Sequence[str]:
@@ -206,11 +207,9 @@ def _merged(verified: Verified, other: Verified | None) -> Verified:
     return replace(smaller, finding=verified.finding.merged_with(other.finding))
 
 
-def _batches(items: Iterable[T], stage_of: Callable[[T], Stage]) -> list[list[T]]:
-    """Those of a batch share a cluster."""
+def _batches(items: Iterable[T], stage_of: Callable[[T], Stage], size: int) -> list[list[T]]:
+    """Those of one stage follow one another, so that a worker can keep its cluster."""
     by_stage = defaultdict(list)
     for item in items:
         by_stage[stage_of(item)].append(item)
-    return [
-        same[at : at + _IN_A_BATCH] for _, same in sorted(by_stage.items()) for at in range(0, len(same), _IN_A_BATCH)
-    ]
+    return [same[at : at + size] for _, same in sorted(by_stage.items()) for at in range(0, len(same), size)]

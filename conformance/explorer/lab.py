@@ -61,6 +61,9 @@ class Lab:
 
     def _deviations(self, observer: Observer, wanted: Snapshot) -> list[Difference]:
         snapshot = observer.look().snapshot if wanted.unready else _once_ready(observer)
+        operator = observer.operator
+        if not (wanted.unready or operator.controller.is_running.look(operator.timeline.state).holds):
+            raise Inconclusive("the target's controller does not run, so nothing would have an effect")
         if snapshot.specs != wanted.specs:
             raise Inconclusive("a resource's spec is not as it was")
         found = [found for found in differences(wanted, snapshot) if address_of(found) not in self.noise]

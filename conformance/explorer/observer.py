@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from conformance.clusters.simulated.provider import SimulatedCluster
 from conformance.errors import Inconclusive
-from conformance.kube.api import Object
-from conformance.kube.objects import owners_of
+from conformance.kube.api import NODE, Object
+from conformance.kube.objects import name_of, owners_of
 from conformance.kube.served_kinds import served_kinds
 from conformance.oracles.convergence import await_reaction
 from conformance.oracles.snapshots import Snapshot
@@ -63,6 +63,10 @@ class Observer:
     def making_pods(self) -> Iterator[None]:
         """Kubernetes' controllers run during the block, as a restart of the target or a deletion needs."""
         awaits_pods = self.awaits_pods
+        if not awaits_pods:  # a driver upgrade that waits for its pod may hold the only node that the target can run on
+            cordoned = [node for node in self.operator.timeline.state.all(NODE) if node["spec"].get("unschedulable")]
+            for node in cordoned:
+                self.operator.cluster.api.patch(NODE, "", name_of(node), {"spec": {"unschedulable": None}})
         self.await_pods(True)
         try:
             yield
