@@ -32,7 +32,7 @@ class BrokenPods(Fault, operation="break-pods"):
             self.suspends = ("status-truth/*",)
 
     def apply(self) -> Check:
-        simulation_of(self.cluster).command("misbehave", key=self._key, labels=self._operand.labels, how=self._how)
+        simulation_of(self.cluster).command("misbehave", key=self._key, labels=self._operand.selector, how=self._how)
         for pod in self._operand.pods(self.timeline.state) if self._how == "fail-pull" else ():
             self.cluster.api.delete(POD, self._operand.namespace, name_of(pod))  # one that runs pulls nothing
 

@@ -26,7 +26,7 @@ from conformance.oracles.convergence import converges, given_convergence
 from conformance.oracles.inventory import equals, inventory_of
 from conformance.runner.own_environment import prepare
 from conformance.runner.own_testbed import OwnTestbed
-from conformance.targets.setups import NVIDIA_DRIVER
+from conformance.targets.setups import GPU_CLUSTER, NVIDIA_DRIVER
 from tests.support import (
     COMMAND,
     command,
@@ -57,12 +57,12 @@ setup: nvidia-driver
 
 
 @contextmanager
-def installed(provider):
+def installed(provider, setup=NVIDIA_DRIVER):
     settings = Settings.of([{"target": "reference", "provider": provider}])
     with prepare(settings, cases=select(["secret-status"])) as environment:
         testbed = OwnTestbed(environment)
         try:
-            with testbed.brought_up(NVIDIA_DRIVER) as operator:
+            with testbed.brought_up(setup) as operator:
                 given_convergence(operator)
                 yield operator
         finally:
@@ -205,6 +205,12 @@ def test_faults_need_a_hit_and_a_reset_needs_proof():
         role = Kind("ClusterRole", "rbac.authorization.k8s.io/v1", "clusterroles")
         cluster.api.patch(role, "", "system:discovery", {"rules": []})
         assert not cluster.reset(cluster.shape, [])
+
+
+@pytest.mark.slow
+def test_broken_pods_are_only_those_of_the_operand():
+    with installed("simulated", GPU_CLUSTER) as operator, BrokenPods(operator.dra.plugins, "crash"):
+        operator.timeline.consistently(operator.controller.is_running, 2)
 
 
 @pytest.mark.slow

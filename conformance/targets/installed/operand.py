@@ -64,14 +64,19 @@ class Operand:
     @property
     def grace_seconds(self) -> float:
         """As the target asked for it. The pods' own may have been shortened."""
-        templates = [
-            workload["spec"]["template"]
-            for kind in (DAEMON_SET, DEPLOYMENT)
-            for workload in self.timeline.state.all(kind)
-        ]
-        return float(
-            max(template["spec"]["terminationGracePeriodSeconds"] for template in templates if self._selects(template))
-        )
+        return float(max(spec["template"]["spec"]["terminationGracePeriodSeconds"] for spec in self._workload_specs()))
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """Labels that only its pods have, also if it is told by its containers."""
+        selectors = [spec["selector"].get("matchLabels") for spec in self._workload_specs()]
+        if selector := self.labels or next(filter(None, selectors), None):
+            return dict(selector)
+        raise Inconclusive(f"{self.title} has no workload")
+
+    def _workload_specs(self) -> list[Object]:
+        specs = [workload["spec"] for kind in (DAEMON_SET, DEPLOYMENT) for workload in self.timeline.state.all(kind)]
+        return [spec for spec in specs if self._selects(spec["template"])]
 
     @property
     def is_running(self) -> Check:
