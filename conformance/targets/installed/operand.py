@@ -70,7 +70,7 @@ class Operand:
     def selector(self) -> dict[str, str]:
         """Labels that only its pods have, also if it is told by its containers."""
         selectors = [spec["selector"].get("matchLabels") for spec in self._workload_specs()]
-        if selector := self.labels or next(filter(None, selectors), None):
+        for selector in filter(None, [self.labels, *selectors]):
             return dict(selector)
         raise Inconclusive(f"{self.title} has no workload")
 
