@@ -73,6 +73,14 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def read_document(path: Path) -> Document:
+    documents = read_documents(path)
+    if len(documents) > 1:
+        raise UsageError(f"{path} holds several YAML documents; merge them into one")
+    return documents[0] if documents else Document()
+
+
+def read_documents(path: Path) -> list[Document]:
+    """Without the empty ones."""
     content = read_content(path)
     try:
         if path.suffix == ".json":
@@ -88,14 +96,10 @@ def read_document(path: Path) -> Document:
         raise UsageError(f"{path}, line {error.lineno}: invalid JSON ({error.msg}); correct the file") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not readable YAML; save it as plain UTF-8 text") from error
-    if len(documents) > 1:
-        raise UsageError(f"{path} holds several YAML documents; merge them into one")
-    if documents and not isinstance(documents[0], dict):
+    if not all(isinstance(document, dict) for document in documents):
         raise UsageError(f"{path} must hold `key: value` pairs at its top level; correct the file")
-    mapping = Document(documents[0] if documents else {})
-    mapping.node = getattr(documents[0], "node", None) if documents else None
-    _refuse_excess(path, mapping)
-    return mapping
+    _refuse_excess(path, documents)
+    return [document if isinstance(document, Document) else Document(document) for document in documents]
 
 
 def read_content(path: Path) -> bytes:
@@ -139,9 +143,9 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _refuse_excess(path: Path, mapping: dict[str, Any]) -> None:
+def _refuse_excess(path: Path, documents: list[Any]) -> None:
     """Aliases let a small file stand for an enormous or endless one."""
-    pending: list[tuple[Any, int]] = [(mapping, 0)]
+    pending: list[tuple[Any, int]] = [(document, 0) for document in documents]
     for seen, (value, depth) in enumerate(pending):
         if max(seen, len(pending)) > MAX_VALUES or depth > MAX_DEPTH:
             raise UsageError(f"{path} expands past {MAX_VALUES} values or {MAX_DEPTH} levels; use fewer aliases")

@@ -6,7 +6,8 @@ from typing import Any
 
 from conformance.errors import UsageError
 from conformance.runner.cases import Case
-from conformance.targets.setups import NAMED_SETUPS, Setup
+from conformance.targets.named_setups import NAMED_SETUPS
+from conformance.targets.setups import Setup
 from conformance.yaml_files import read_mapping
 
 _EXTENSION = "gpu-conformance"

@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
@@ -18,12 +19,17 @@ from conformance.runner.kept import Kept, kubeconfig_path, require_vacancy, rese
 from conformance.runner.own_environment import prepare
 from conformance.runner.own_testbed import OwnTestbed
 from conformance.runner.plans import play_plan
+from conformance.targets.named_setups import NAMED_SETUPS
 from conformance.targets.setups import DRA, NVIDIA_DRIVER
 
 
 def up(parsed: Namespace) -> int:
-    cases = select([parsed.scenario]) if parsed.scenario else []
-    setups, plans = [case.setup for case in cases] or [NVIDIA_DRIVER, DRA], [case.plan for case in cases if case.plan]
+    named = [NAMED_SETUPS[parsed.scenario]] if parsed.scenario in NAMED_SETUPS else []
+    cases = select([parsed.scenario]) if parsed.scenario and not named else []
+    setups = [case.setup for case in cases] or [
+        replace(setup, follows_site=True) for setup in named or [NVIDIA_DRIVER, DRA]
+    ]
+    plans = [case.plan for case in cases if case.plan]
     settings = Settings.of(layers_of(parsed))
     reserve()
     require_vacancy()

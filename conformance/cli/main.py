@@ -103,7 +103,7 @@ def _parser() -> ArgumentParser:
         "scenario",
         nargs="?",
         metavar="ID_OR_FILE",
-        help="install what this scenario or experiment needs, or play this plan",
+        help="install this setup or what this scenario or experiment needs, or play this plan",
     )
     inject = command("inject", "inject.inject", "apply one operation to the kept cluster, until `recover`")
     inject.add_argument("operation", nargs="?", metavar="NAME")

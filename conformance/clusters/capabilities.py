@@ -18,17 +18,21 @@ class Capability(Enum):
     REAL_KUBELETS = "This needs containers that really run; use --provider kind or embedded."
     API_PROXY = "This needs a proxy before the target; use --provider simulated."
     SIMULATED_KUBELETS = "This tells pods how to behave; use --provider simulated."
+    ANY_PLATFORM = "This needs OpenShift's API, or another runtime or processor; use --provider simulated."
     DRA_API = f"This needs the DRA API of Kubernetes 1.{FIRST_WITH_DRA}; raise --kubernetes."
+    MIG = "nvml-mock has no MIG devices; leave out --gpu-backend."
     XID_EVENTS = "nvml-mock cannot send an Xid to a program that only waits for events; leave out --gpu-backend."
     FAILING_CALLS = "nvml-mock cannot fail a chosen call; leave out --gpu-backend."
     HUNG_CALLS = "nvml-mock cannot hang a call; leave out --gpu-backend."
     VERSION_MISMATCH = "nvml-mock cannot report a version mismatch; leave out --gpu-backend."
 
 
-_OF_OUR_NVML = {Capability.XID_EVENTS, Capability.FAILING_CALLS, Capability.HUNG_CALLS, Capability.VERSION_MISMATCH}
+_NVML_FAULTS = {Capability.XID_EVENTS, Capability.FAILING_CALLS, Capability.HUNG_CALLS, Capability.VERSION_MISMATCH}
+_OF_OUR_NVML = {Capability.MIG, *_NVML_FAULTS}
+_OF_ANY_OWN_CLUSTER = {Capability.DISPOSABLE, Capability.WRITES, Capability.MOCK_NODES}
 
-ONLY_SIMULATED = frozenset({Capability.API_PROXY, Capability.SIMULATED_KUBELETS})
-OF_SIMULATION = ONLY_SIMULATED | {Capability.DISPOSABLE, Capability.WRITES, Capability.MOCK_NODES, Capability.DRA_API}
+ONLY_SIMULATED = frozenset({Capability.API_PROXY, Capability.SIMULATED_KUBELETS, Capability.ANY_PLATFORM})
+OF_SIMULATION = ONLY_SIMULATED | _OF_ANY_OWN_CLUSTER | {Capability.DRA_API, Capability.MIG}
 
 
 def of_own_cluster(has_nvml_mock: bool, has_dra_api: bool = True) -> frozenset[Capability]:

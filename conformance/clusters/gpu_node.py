@@ -43,6 +43,11 @@ def control_kernel(cluster: Cluster, node: str, command: str, stdin: str = "") -
     return state
 
 
+def install_driver(cluster: Cluster, node: str, prefix: str) -> None:
+    """As the node's own, with bin/ and lib64/ in that folder."""
+    control_kernel(cluster, node, "install", prefix)
+
+
 def control_machine(cluster: Cluster, node: str, command: str) -> str:
     """Run a command of `mocks.node.machine` and return what it printed."""
     return cluster.run(node, _mock_program("machine", command)).strip()

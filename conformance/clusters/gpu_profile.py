@@ -3,14 +3,18 @@
 import re
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from conformance.data import data_path
 from conformance.errors import UsageError
+from conformance.gpus.gpu import Gpu
+from conformance.gpus.mig import SLICES, profiles_of
 from conformance.yaml_files import merged, read_mapping
 
 MAX_GPUS = 64
+_BUILT_IN = "mocks/nvml/profiles"
 _ARCHITECTURES = {
     "kepler": 2,
     "maxwell": 3,
@@ -27,6 +31,10 @@ _UNKNOWN_ARCHITECTURE = 0xFFFFFFFF
 _BRANDS = {"quadro": 1, "tesla": 2, "geforce": 5, "titan": 6, "nvidia": 14}
 
 
+def built_in_profiles() -> tuple[str, ...]:
+    return tuple(sorted(file.stem for file in data_path(_BUILT_IN).glob("*.yaml")))
+
+
 @dataclass(frozen=True)
 class GpuProfile:
     source: Path = field(compare=False)  # a kept cluster stays the same if the suite is installed elsewhere
@@ -34,10 +42,10 @@ class GpuProfile:
 
     @classmethod
     def load(cls, name_or_path: str) -> "GpuProfile":
-        built_in = {file.stem: file for file in data_path("mocks/nvml/profiles").glob("*.yaml")}
-        source = built_in.get(name_or_path, Path(name_or_path))
+        built_in = built_in_profiles()
+        source = data_path(f"{_BUILT_IN}/{name_or_path}.yaml") if name_or_path in built_in else Path(name_or_path)
         if not source.exists():
-            raise UsageError(f"no GPU profile {name_or_path!r}; give a file or one of {', '.join(sorted(built_in))}")
+            raise UsageError(f"no GPU profile {name_or_path!r}; give a file or one of {', '.join(built_in)}")
         profile = cls(source, read_mapping(source))
         profile.table("validation")
         return profile
@@ -60,6 +68,7 @@ class GpuProfile:
         if len({gpu["minor"] for gpu in gpus if gpu["minor"] < MAX_GPUS}) != len(gpus):
             raise UsageError(f"{self.source}: give each device its own minor_number, below {MAX_GPUS}")
         rows = [("driver", {"version": version, "nvml": nvml, "cuda": cuda}), *(("gpu", gpu) for gpu in gpus)]
+        rows += [("mig-profile", row) for gpu in gpus for row in _mig_profile_rows(Gpu.of_row(gpu))]
         return "".join("\t".join([kind, *(f"{k}={v}" for k, v in row.items())]) + "\n" for kind, row in rows)
 
     def for_nvml_mock(self, node: str, count: int) -> dict[str, Any]:
@@ -73,6 +82,19 @@ class GpuProfile:
 
     def uuid(self, node: str, index: int) -> str:
         return str(self._gpu(node, index)["uuid"])
+
+    def rows(self, node: str, count: int) -> list[dict[str, Any]]:
+        return [self._gpu(node, index) for index in range(count)]
+
+    def gpus(self, count: int) -> list[Gpu]:
+        """Those of any node, where their UUIDs do not matter."""
+        if count not in self._described:
+            self._described[count] = list(map(Gpu.of_row, self.rows("any", count)))
+        return self._described[count]
+
+    @cached_property
+    def _described(self) -> dict[int, list[Gpu]]:
+        return {}
 
     def _devices(self) -> list[dict[str, Any]]:
         devices = self.content.get("devices") or []
@@ -104,6 +126,7 @@ class GpuProfile:
             "subsystem_id": self._number(device, "pci.subsystem_id", 0),
             "power_mw": self._number(device, "power.current_draw_mw", 0),
             "temperature_c": self._number(device, "thermal.temperature_gpu_c", 30),
+            "mig": int(self._number(device, "mig.max_gpu_instances", 0) == SLICES),
         }
 
     def _text(self, mapping: dict[str, Any], path: str, default: object = None) -> str:
@@ -122,3 +145,12 @@ class GpuProfile:
         if not re.fullmatch(r"[0-9]{1,19}|0x[0-9a-fA-F]{1,16}", text):
             raise UsageError(f"{self.source}: {path} is {text!r}; make it a whole number")
         return int(text, 16 if text.startswith("0x") else 10)
+
+
+def _mig_profile_rows(gpu: Gpu) -> list[dict[str, Any]]:
+    return [
+        {"minor": gpu.minor, "name": name, "memory_bytes": profile.memory_mib(gpu) << 20}
+        | {key: getattr(profile, key) for key in ("kind", "id", "slices", "size", "instances")}
+        | {"starts": sum(1 << start for start in profile.starts)}
+        for name, profile in profiles_of(gpu).items()
+    ]

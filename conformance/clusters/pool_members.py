@@ -32,14 +32,19 @@ def gpu_and_spare_nodes(shape: ClusterShape, machines: Sequence[str]) -> tuple[S
     return [name for name, pool in present.items() if pool.gpus], machines[shape.nodes :]
 
 
-def gpus_of(cluster: Cluster, node: str) -> int:
-    """The number of GPUs that one of the cluster's `nodes` or `spare_nodes` was built with."""
+def pool_of(cluster: Cluster, node: str) -> NodePool:
+    """That of one of the cluster's `nodes` or `spare_nodes`."""
     shape = cluster.shape
     if not shape.pools:
-        return shape.gpus_per_node
-    counts = [shape.pool_of(index).gpus or 0 for index in range(shape.machines)]
-    counts = [*filter(None, counts[: shape.nodes]), *counts[shape.nodes :]]
-    return dict(zip([*cluster.nodes, *cluster.spare_nodes], counts, strict=True)).get(node, 0)
+        return NodePool(gpus=shape.gpus_per_node)
+    pools = [shape.pool_of(index) for index in range(shape.machines)]
+    pools = [*(pool for pool in pools[: shape.nodes] if pool.gpus), *pools[shape.nodes :]]
+    return dict(zip([*cluster.nodes, *cluster.spare_nodes], pools, strict=True)).get(node, NodePool(gpus=0))
+
+
+def gpus_of(cluster: Cluster, node: str) -> int:
+    """The number of GPUs that the node was built with."""
+    return pool_of(cluster, node).gpus or 0
 
 
 def kubelet_labels(pool: NodePool) -> dict[str, str]:

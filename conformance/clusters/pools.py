@@ -14,6 +14,14 @@ class NodePool:
     kernel: str = "5.15.0-mock"
     labels: tuple[str, ...] = ()  # each as KEY=VALUE
     taints: tuple[str, ...] = ()  # each as KEY[=VALUE]:EFFECT
+    host_driver: str = ""  # the folder with bin/ and lib64/ of a driver that the nodes bring, such as /usr
+    runtime: str = "containerd"  # or cri-o, or docker
+    architecture: str = ""  # such as arm64; by default that of the cluster
+
+    @property
+    def is_only_simulated(self) -> bool:
+        """A real kubelet reports the runtime and the processor that it has."""
+        return self.runtime != NodePool.runtime or bool(self.architecture)
 
     @property
     def node_labels(self) -> dict[str, str]:

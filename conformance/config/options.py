@@ -94,6 +94,9 @@ class Options:
     )
     defect: Sequence[str] = _list("target", "NAME", "switch on a defect of the reference operator")
     values: Sequence[str] = _list("target", "FILE", "chart values")
+    apply: Sequence[str] = _list(
+        "target", "FILE", "objects to create before the chart is installed, such as ConfigMaps"
+    )
     set: Sequence[str] = _list("target", "KEY=VALUE", "one chart value; wins over --values", "pairs")
     set_string: Sequence[str] = _list(
         "target", "KEY=VALUE", "the same, but the value is text even if it looks like a number", "pairs"

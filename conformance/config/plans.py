@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
 from conformance.clusters.cluster import MAX_NODES
-from conformance.clusters.gpu_profile import MAX_GPUS
+from conformance.clusters.gpu_profile import MAX_GPUS, built_in_profiles
 from conformance.clusters.pools import NodePool
 from conformance.config.pool_keys import POOL_KEYS
 from conformance.errors import UsageError
 from conformance.faults.operations import Operation, definition_of
-from conformance.targets.setups import NAMED_SETUPS, Feature, Setup
+from conformance.targets.named_setups import NAMED_SETUPS
+from conformance.targets.setups import Feature, Setup
+from conformance.targets.site_objects import checked_object
 from conformance.verdicts import Level
 from conformance.yaml_files import Document, read_document
 
@@ -30,7 +32,9 @@ _KEYS = (
     "spare-nodes",
     "gpus",
     "pools",
+    "gpu-profile",
     "values",
+    "objects",
     "steps",
     "finding",
 )
@@ -143,15 +147,22 @@ def _setup(path: Path, document: Document) -> Setup:
         if not isinstance(values := document.get("values") or {}, dict):
             raise UsageError("values must be a mapping of chart values; correct it")
     nodes, gpus = (int(document[key]) if key in document else None for key in ("nodes", "gpus"))
-    setup = replace(setup, nodes=nodes, gpus=gpus, pools=_pools(path, document))
     setup = replace(setup, spare_nodes=int(document.get("spare-nodes", setup.spare_nodes)))
+    setup = replace(setup, nodes=nodes, gpus=gpus or setup.gpus, pools=_pools(path, document) or setup.pools_for(nodes))
+    with _at(path, document, "gpu-profile"):
+        if "gpu-profile" in document:
+            setup = replace(setup, gpu_profile=_one_of(document["gpu-profile"], built_in_profiles(), "GPU profile"))
+    with _at(path, document, "objects"):
+        if not isinstance(objects := document.get("objects") or [], list):
+            raise UsageError("objects must be a list of manifests; start each with a dash")
+        objects = [checked_object(found, f"object {number}") for number, found in enumerate(objects, start=1)]
     with _at(path, document, "pools"):
         if setup.pooled_nodes > (most := nodes + setup.spare_nodes if nodes else MAX_NODES):
             remedy = "leave out `nodes`" if nodes else "lower a count"
             raise UsageError(f"the pools have {setup.pooled_nodes} nodes, and there is room for {most}; {remedy}")
         if setup.pools and not _gpus_by_node(setup):
             raise UsageError("no node has a GPU; add a pool with GPUs")
-    return setup.with_values(values)
+    return replace(setup.with_values(values).with_objects(objects), follows_site=True)
 
 
 def _pools(path: Path, document: Document) -> tuple[NodePool, ...]:
@@ -166,7 +177,8 @@ def _pools(path: Path, document: Document) -> tuple[NodePool, ...]:
         parsed = {}
         for key, given in written.items():
             with _at(path, document, "pools", number, key):
-                parsed[key] = POOL_KEYS[_one_of(key, tuple(POOL_KEYS), "key of a pool")](given)
+                parse = POOL_KEYS[_one_of(key, tuple(POOL_KEYS), "key of a pool")]
+                parsed[key.replace("-", "_")] = parse(given)
         pools.append(NodePool(**parsed))
     return tuple(pools)
 

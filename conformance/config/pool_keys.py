@@ -28,6 +28,20 @@ def _word(key: str, example: str, given: object) -> str:
     return str(given)
 
 
+def _choice(key: str, choices: tuple[str, ...], given: object) -> str:
+    if given not in choices:
+        raise UsageError(f"{key} must be one of {', '.join(choices)}; correct it")
+    return str(given)
+
+
+def _folder(given: object) -> str:
+    if not (isinstance(given, str) and re.fullmatch(r"(/\w[-\w.]*)+/?", given, re.ASCII)):
+        raise UsageError(
+            "host-driver must be the folder with the driver's bin and lib64; write it as `host-driver: /usr`"
+        )
+    return given.rstrip("/")
+
+
 def _labels(given: object) -> tuple[str, ...]:
     if isinstance(given, dict):
         given = [f"{key}={_label_value(value)}" for key, value in given.items()]
@@ -58,4 +72,7 @@ POOL_KEYS: dict[str, Callable[[object], Any]] = {
     "kernel": partial(_word, "kernel", "6.8.0-generic"),
     "labels": _labels,
     "taints": _taints,
+    "host-driver": _folder,
+    "runtime": partial(_choice, "runtime", ("containerd", "cri-o", "docker")),
+    "architecture": partial(_choice, "architecture", ("amd64", "arm64")),
 }

@@ -21,6 +21,7 @@ from conformance.config.options import CLUSTER_OPTIONS, EXISTING, EXISTING_OPTIO
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import cached
 from conformance.redaction import Redactor
+from conformance.targets.site_objects import objects_in
 from conformance.targets.sources.source import TargetSource
 from conformance.targets.values import assigned_text, user_values
 from conformance.timeline.deadlines import Deadlines
@@ -49,6 +50,7 @@ class Settings:
         _refuse_misplaced(options)
         redactor = Redactor(_marker_key())
         values = reduce(merged, [_values_of(layer, redactor) for layer in layers])
+        redactor.learn(objects := objects_in(options.apply))
         source = TargetSource(
             name=options.target,
             checkout=options.checkout,
@@ -62,6 +64,7 @@ class Settings:
             defects=list(options.defect),
             values=values,
             is_installed=options.provider == EXISTING,
+            objects=objects,
         )
         Deadlines.parse(options.deadline)  # refuses mistakes before anything is fetched
         return cls(layers, options, source, GpuProfile.load(options.gpu_profile), Path(options.out).resolve(), redactor)

@@ -59,7 +59,7 @@ class Player:
 
     @property
     def series(self) -> Series:
-        return Series(self.observations, self.peers, self.noise)
+        return Series(self.observations, self.peers, self.noise, self.observer.operator.target.contracts)
 
     def begin(self) -> list[Offence]:
         """On a cluster that has just been seen at rest."""

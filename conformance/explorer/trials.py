@@ -8,7 +8,8 @@ from conformance.config.plans import FORMAT, saved_steps
 from conformance.explorer.steps import Step
 from conformance.kube.api import Object
 from conformance.oracles.offences import Offence
-from conformance.targets.setups import NAMED_SETUPS, Setup
+from conformance.targets.named_setups import NAMED_SETUPS
+from conformance.targets.setups import Setup
 
 
 @dataclass(frozen=True, order=True)
@@ -23,7 +24,7 @@ class Stage:
     def setup(self) -> Setup:
         nodes, spare_nodes = (2, 1) if self.awaits_pods else (1, 0)
         setup = replace(NAMED_SETUPS[self.setup_name], nodes=nodes, spare_nodes=spare_nodes, has_prometheus=True)
-        return setup.with_values(json.loads(self.values))
+        return replace(setup, pools=setup.pools_for(nodes)).with_values(json.loads(self.values))
 
 
 @dataclass(frozen=True)

@@ -38,12 +38,14 @@ from conformance.faults.permissions import RevokedPermission
 from conformance.faults.pods import BrokenPods
 from conformance.faults.proxy import ApiOutage, DroppedWatches, HeldWatch, KilledTarget, RefusedWrite
 from conformance.faults.releases import HelmUninstall, HelmUpgrade
+from conformance.faults.workloads import BusyGpus
 
 __all__ = [
     "AddedNode",
     "ApiOutage",
     "BlockedDrain",
     "BrokenPods",
+    "BusyGpus",
     "CollidingPorts",
     "CreatedObject",
     "DeletedObject",

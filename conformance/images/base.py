@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from conformance import gpus
 from conformance.data import data_path
 from conformance.images.oci import REPOSITORY, Image, Layer, assembled, layer
 from conformance.programs.architecture import Architecture
@@ -65,17 +66,33 @@ def _shared_layers(architecture: Architecture) -> list[Layer]:
     return [layer("base", {".": base}, key=[base.name]), layer("code", {CODE: code}, key=[code.name])]
 
 
+def native_launcher(module: str, architecture: Architecture) -> Path:
+    """A program that does the same, and keeps the name that it was called by."""
+    source = data_path("mocks/launcher.c")
+
+    def compile_into(folder: Path) -> None:
+        options = ["-O2", "-Wall", "-Werror", "-s", f'-DMODULE="{module}"', f'-DRUNTIME="/{RUNTIME}"']
+        subprocess.run(
+            [toolchain_program(architecture, "gcc"), *options, "-o", folder / "launcher", source], check=True
+        )
+
+    return cached("launcher", [architecture.oci, module, source], compile_into) / "launcher"
+
+
 def base_files(architecture: Architecture) -> Path:
     inputs: list[str | Path] = [stand_in_runtime(architecture).name, str(GLIBC), Path(__file__)]
     return cached("base", inputs, lambda root: _assemble(root, architecture))
 
 
 def mock_code(architecture: Architecture) -> Path:
+    sources = {"mocks": data_path("mocks"), "conformance/gpus": Path(gpus.__file__).parent}
+
     def copy(folder: Path) -> None:
-        shutil.copytree(data_path("mocks"), folder / "mocks", ignore=shutil.ignore_patterns("__pycache__", "chart"))
+        for name, source in sources.items():
+            shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "chart"))
         _precompile(folder, architecture)
 
-    return cached("code", [stand_in_runtime(architecture).name, data_path("mocks")], copy)
+    return cached("code", [stand_in_runtime(architecture).name, *sources.values()], copy)
 
 
 def _assemble(root: Path, architecture: Architecture) -> None:
@@ -93,7 +110,8 @@ def _assemble(root: Path, architecture: Architecture) -> None:
     strip = toolchain_program(architecture, "strip")
     subprocess.run([strip, "--strip-unneeded", *native], check=True, capture_output=True)
     _precompile(runtime / _LIBRARY, architecture)
-    for link, program in {"bin/sh": "bash", "bin/bash": "bash", "usr/bin/env": "env"}.items():
+    links = {f"{folder}/{name}": name for folder in ("bin", "usr/bin") for name in _PROGRAMS.split()}
+    for link, program in (links | {"bin/sh": "bash"}).items():
         (root / link).symlink_to(f"/{RUNTIME}/bin/{program}")
     (root / "lib").mkdir()
     for loader in (root / "lib64").glob("ld-linux*"):

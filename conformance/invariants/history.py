@@ -80,22 +80,30 @@ class History:
         statuses = (status for pod in self.ours(POD) if "status" in pod for status in all_statuses(pod))
         return any("containerID" in status or status.get("state", {}).keys() - {"waiting"} for status in statuses)
 
-    def replay(self, kinds: Collection[Kind], with_modules: bool = False) -> Iterator[Change]:
-        """Each change to those kinds. Pods and workloads count only in the target's namespace."""
+    def replay(self, kinds: Collection[Kind], with_modules: bool = False, everywhere: bool = False) -> Iterator[Change]:
+        """Each change to those kinds. Pods and workloads count only in the target's namespace, unless `everywhere`."""
         names = {kind.name for kind in kinds} | ({MODULE} if with_modules else set())
-        return (change for change in self._changes if change.kind in names)
+        return (change for change in (self._all_changes if everywhere else self._changes) if change.kind in names)
 
     @cached_property
     def _changes(self) -> list[Change]:
-        changes, confined = [], (POD.name, DAEMON_SET.name, DEPLOYMENT.name)
+        confined = (POD.name, DAEMON_SET.name, DEPLOYMENT.name)
+        return [
+            change
+            for change in self._all_changes
+            if change.kind not in confined or change.entry["object"]["metadata"].get("namespace") == self.namespace
+        ]
+
+    @cached_property
+    def _all_changes(self) -> list[Change]:
+        changes = []
         for entry in self.entries:
             if entry["type"] == "observation" and "at" in entry:
                 changes.append(Change(entry, MODULE, entry["name"], entry["value"]))
             elif entry["type"] == "object":
                 changed = entry["object"]
-                if changed["kind"] not in confined or changed["metadata"].get("namespace") == self.namespace:
-                    now = None if entry["change"] == "DELETED" else changed
-                    changes.append(Change(entry, changed["kind"], changed["metadata"]["name"], now))
+                now = None if entry["change"] == "DELETED" else changed
+                changes.append(Change(entry, changed["kind"], changed["metadata"]["name"], now))
         return changes
 
     def gpu_node(self, change: Change) -> Object | None:

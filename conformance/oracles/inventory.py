@@ -13,7 +13,7 @@ from conformance.kube.objects import name_of, owners_of
 from conformance.kube.served_kinds import served_kinds
 from conformance.targets.installed.resources import describe_status, resources_in
 from conformance.targets.nvidia.driver import DONE, UPGRADE_STATE
-from conformance.targets.nvidia.nodes import gpu_nodes
+from conformance.targets.nvidia.nodes import gpu_nodes, without_features
 from conformance.targets.setups import Feature
 from conformance.targets.sources.membership import is_made_by_target
 from conformance.timeline.checks import Check, none_of
@@ -31,7 +31,7 @@ _LEFT_OUT = {
     # Helm leaves CRDs on purpose, and Kubernetes has an APIService for each group of them.
     *("CustomResourceDefinition", "APIService"),
     # These have random names, and follow nodes and pods.
-    *("ResourceSlice", "ResourceClaim"),
+    *("ResourceSlice", "ResourceClaim", "NodeFeature"),
     # These are the target's input. Their status is in `objects_of`.
     *_RESOURCES,
 }
@@ -66,11 +66,11 @@ def objects_of(state: State) -> Inventory:
 
 
 def node_labels(state: State) -> Inventory:
-    """NVIDIA's labels and annotations on the nodes."""
+    """NVIDIA's labels and annotations on the nodes, but for those of feature discovery."""
     labels: Inventory = {}
     for node in gpu_nodes(state):
         for sort in ("label", "annotation"):
-            for key, value in node["metadata"].get(f"{sort}s", {}).items():
+            for key, value in without_features(node["metadata"]).get(f"{sort}s", {}).items():
                 if "nvidia.com/" in key and (key, value) != (UPGRADE_STATE, DONE):  # which may come minutes late
                     labels.setdefault(f"{sort} {key}", {})[name_of(node)] = value
     return labels

@@ -64,7 +64,7 @@ def _inconsistencies(series: Series) -> Iterator[Offence]:
     if (series.observations[1:] and not series.changes) or snapshot.refusals or last.panics or last.is_tampered:
         return
     objects = [made.content for title, made in snapshot.objects.items() if title not in snapshot.specs]
-    for offence in inconsistencies(objects, snapshot.others):
+    for offence in inconsistencies(objects, snapshot.others, series.contracts):
         is_brought_in = bool(_MADE_UP.search(f"{offence.subject} {offence.seen}"))
         if not is_brought_in and (last.is_surely_valid or not series.observations[1:]):
             yield offence

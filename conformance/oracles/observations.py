@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from conformance.kube.api import Object
 from conformance.oracles.snapshots import Difference, Snapshot, differences, spelled
+from conformance.targets.contracts import Contracts
 from conformance.targets.schemas import Field
 
 # An input says what the target should do. A disturbance must not change that, and tampering changes what it made.
@@ -55,6 +56,7 @@ class Series:
         default_factory=dict
     )  # by a field's name, the places that it should reach
     noise: Collection[str] = ()  # what differs between two clean installs, as "TITLE PATH"
+    contracts: Contracts | None = None
 
     @property
     def last(self) -> Observation:

@@ -19,12 +19,14 @@ from conformance.kube.objects import (
 )
 from conformance.oracles.snapshots import WORKLOADS, Made, Snapshot
 from conformance.targets.installed.stuck_pods import stuck_pods
+from conformance.targets.nvidia.nodes import without_features
 from conformance.targets.profile import TargetProfile
 from conformance.timeline.state import State
 
 DERIVED = {  # Kubernetes makes these from others, or they follow nodes and pods, or they expire
     *("Pod", "ReplicaSet", "ControllerRevision", "Endpoints", "EndpointSlice", "IPAddress", "Event", "Lease"),
     *("CSINode", "ResourceSlice", "ResourceClaim", "CustomResourceDefinition", "APIService", "ComponentStatus"),
+    "NodeFeature",
 }
 _HASH = re.compile(r"-[b-df-hj-np-tv-xz2-9]{7,10}$")  # in the letters that Kubernetes makes names from
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -44,7 +46,7 @@ class Snapshotter:
         self._created |= {(request["resource"], request["name"]) for request in requests if request["code"] == 201}
 
     def take(self, state: State, awaits_pods: bool) -> Snapshot:
-        found = [entry for entry in state.everything() if entry["kind"] not in DERIVED]
+        found = [entry for entry in state.everything() if entry["kind"] not in DERIVED and not _follows_a_pod(entry)]
         resources = [entry for entry in found if entry["kind"] in self._resources]
         made = [entry for entry in found if self._is_made(entry, state.namespace)]
         renamed = dict(filter(None, map(_hashed_name, made))) | _uids_in_names(resources, made)
@@ -87,7 +89,8 @@ class Snapshotter:
         )
 
     def _normalised(self, entry: Object, namespace: str, renamed: Mapping[str, str]) -> tuple[str, Made]:
-        kind, given = entry["kind"], entry["metadata"]
+        kind = entry["kind"]
+        given = without_features(entry["metadata"]) if kind == NODE.name else entry["metadata"]
         metadata = {key: given[key] for key in ("name", "namespace") if key in given}
         if "generateName" in given:
             metadata["name"] = given["generateName"] + "generated"
@@ -142,6 +145,10 @@ class Snapshotter:
             for owner in ready & {f"{owner['kind']} {owner['name']}" for owner in owners_of(daemon_set)}:
                 if running < wanted:
                     yield owner, f"{running} of the {wanted} pods of {name_of(daemon_set)} are"
+
+
+def _follows_a_pod(entry: Object) -> bool:
+    return any(owner["kind"] == POD.name for owner in owners_of(entry))
 
 
 def _title(entry: Object) -> str:

@@ -62,7 +62,8 @@ def image_glibc(architecture: Architecture) -> Path:
 
 def stand_in_runtime(architecture: Architecture) -> Path:
     shell = ["bash==5.2.37", "coreutils==9.11", "findutils==4.10.0", "grep==3.12", "sed==4.10"]
-    return conda_environment("runtime", [_PYTHON, "grpcio==1.80.0", "protobuf==6.33.5", *shell], architecture)
+    libraries = ["grpcio==1.80.0", "protobuf==6.33.5", "pyyaml==6.0.3"]
+    return conda_environment("runtime", [_PYTHON, *libraries, *shell], architecture)
 
 
 def bytecode_compiler(architecture: Architecture) -> Path:

@@ -52,7 +52,7 @@ class Case:
         """Those that it needs of its cluster."""
         usual = {"": [Capability.DISPOSABLE], "reads": [], "disturbs": [Capability.WRITES]}[self.existing]
         looks_into_pods = self.experiment or not _ON_EVERY_NODE.isdisjoint([self.needs, self.judges])
-        return [*usual, *self.requires, *[Capability.REAL_KUBELETS] * bool(looks_into_pods)]
+        return [*usual, *self.requires, *self.setup.needs, *[Capability.REAL_KUBELETS] * bool(looks_into_pods)]
 
     @property
     def scenario_id(self) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from conformance.clusters.capabilities import FIRST_WITH_DRA, OF_SIMULATION, Capability, of_own_cluster, require
 from conformance.clusters.cluster import MAX_NODES, ClusterShape, Provider, minor_version
+from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
 from conformance.config.options import EXISTING, SIMULATED, Options
@@ -24,7 +25,7 @@ from conformance.runner.environment import Environment, Facts, describe_run
 from conformance.runner.kept import Kept
 from conformance.targets.installed.helm import check_chart
 from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_DRIVER, VALIDATOR, Setup
-from conformance.targets.site_values import what_is_not_mocked
+from conformance.targets.site_values import following_site, what_is_not_mocked
 from conformance.targets.target import DRA_DRIVER, OPERATOR, Target
 from conformance.targets.values import overridden
 
@@ -84,12 +85,13 @@ class OwnEnvironment(Environment):
             RunFolder(self.settings.out).describe(describe_run(self.settings, replace(self, selected=cases))[0])
 
     def require_runnable(self, setup: Setup, program: str = "") -> None:
-        require([Capability.DRA_API] * setup.uses_dra, self.capabilities)
+        setup = self.resolved(setup)
+        require([*[Capability.DRA_API] * setup.uses_dra, *setup.needs], self.capabilities)
         if self.nvml_mock and any((pool.gpus or 0) > MOST_GPUS for pool in setup.pools):
             raise MissingCapability(f"nvml-mock has at most {MOST_GPUS} GPUs on a node; leave out --gpu-backend.")
         if reason := self._missing_program(setup, program):
             raise MissingCapability(reason)
-        if reason := what_is_not_mocked(self.target, self.resolved(setup)):
+        if reason := what_is_not_mocked(self.target, setup):
             raise Inconclusive(reason)
 
     def overridden_values(self, setups: Iterable[Setup]) -> list[str]:
@@ -135,15 +137,19 @@ class OwnEnvironment(Environment):
         }
 
     def resolved(self, setup: Setup) -> Setup:
-        return replace(
+        setup = replace(
             setup.on(self.target.is_dra_chart),
-            gpus=setup.gpus or self.settings.gpu_profile.gpu_count,
+            gpus=setup.gpus or self._gpu_profile(setup).gpu_count,
             nodes=setup.nodes or setup.pooled_nodes or self.settings.options.nodes,
         )
+        return replace(following_site(self.target, setup), follows_site=False) if setup.follows_site else setup
+
+    def _gpu_profile(self, setup: Setup) -> GpuProfile:
+        return GpuProfile.load(setup.gpu_profile) if setup.gpu_profile else self.settings.gpu_profile
 
     def shape(self, setup: Setup) -> ClusterShape:
         return ClusterShape(
-            self.settings.gpu_profile,
+            self._gpu_profile(setup),
             setup.gpus or 1,
             setup.nodes or 1,
             self.real_time,
@@ -171,8 +177,8 @@ class OwnEnvironment(Environment):
         return f"The target has no field {missing[0]}." if missing else ""
 
     def _missing_program(self, setup: Setup, program: str) -> str:
-        if setup.host_driver and self.settings.source.has_real(VALIDATOR):
-            return "The mock driver of a host satisfies only the stand-in validator; leave out the real one."
+        if setup.own_values.get("vgpuManager") and self.settings.source.has_real(VALIDATOR):
+            return "The mock vGPUs satisfy only the stand-in validator; leave out the real one."
         if program == VALIDATOR and not self.settings.source.has_real(program):
             return "The validator is a stand-in; add --image validator=REF, or put nvidia-validator in --binaries."
         if program and not self.settings.source.has_real(program):

@@ -14,10 +14,8 @@ from conformance.oracles.inventory import equals, inventory_of
 from conformance.runner.cases import Case
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY, ALL_RESOURCES_ARE_READY
-from conformance.timeline.checks import Check, Finding
+from conformance.timeline.checks import Check
 from conformance.verdicts import slug
-
-_NEVER = Check("", lambda _: Finding(False, ""))
 
 
 def plan_case(file: Path) -> Case:
@@ -32,7 +30,8 @@ def plan_case(file: Path) -> Case:
 def judge_plan(operator: Installation, plan: Plan) -> None:
     """Once all is healed the target must converge, and equal the fresh install."""
     timeline, in_force = operator.timeline, InForce(operator)
-    timeline.redactor.learn_values(json.loads(plan.setup.values))
+    timeline.redactor.learn_values(plan.setup.own_values)
+    timeline.redactor.learn(json.loads(plan.setup.objects))
     given_convergence(operator)
     fresh = inventory_of(timeline.state)
     try:
@@ -65,8 +64,7 @@ def _take(step: Step, in_force: InForce) -> None:
         case Expect():
             timeline.eventually(_expected(step, operator), timeline.deadlines.retry)
         case Wait(seconds):
-            with timeline.step(f"Wait for {seconds:g} s"):
-                timeline.reaches(_NEVER, seconds)
+            timeline.wait(seconds)
         case Heal(name, only):
             in_force.heal(name, only)
             await_reaction(operator)

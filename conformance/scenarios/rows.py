@@ -21,6 +21,7 @@ Object = dict[str, Any]
 Field = tuple[str, ...]
 REAL = (Capability.REAL_KUBELETS,)  # for what depends on probes, ports, scripts, hooks or an operand's own requests
 general = partial(scenario, profiles=["resilience"], needs_schemas=True)
+stack = partial(scenario, profiles=["stack"], needs_schemas=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,15 @@ def made(operator: Installation, changes: Sequence[Change]) -> Iterator[None]:
 
 def switched(on: bool, *blocks: str) -> Object:
     return {block: {"enabled": on} for block in blocks}
+
+
+def config_map(name: str, *files: str) -> Object:
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name},
+        "data": dict.fromkeys(files, "# empty"),
+    }
 
 
 def row(setup: Setup, *changes: Change, **others: Any) -> dict[str, Any]:

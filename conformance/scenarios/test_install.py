@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from conformance.fixtures import CLUSTER_POLICY, DRA, NVIDIA_DRIVER, Installation, Timeline, scenario
 from conformance.scenarios.rows import REAL
 
@@ -5,7 +7,7 @@ from conformance.scenarios.rows import REAL
 @scenario(
     "install-ready",
     cases={
-        "cluster-policy": {"setup": CLUSTER_POLICY},
+        "cluster-policy": {"setup": replace(CLUSTER_POLICY, follows_site=True)},
         "nvidia-driver": {"setup": NVIDIA_DRIVER},
         "gpu-cluster": {"setup": DRA},
     },
@@ -18,5 +20,6 @@ def test_installs_and_gets_ready(operator: Installation, timeline: Timeline) -> 
     really running."""
     with operator.coming_up():
         timeline.eventually(operator.is_working, timeline.deadlines.install, unless=operator.operator_crash_loops)
-        with operator.workload() as workload:
-            timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)
+        if operator.has_gpus_for_pods:
+            with operator.workload() as workload:
+                timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)

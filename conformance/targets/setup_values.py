@@ -1,6 +1,5 @@
 """The chart values that make a setup."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -47,7 +46,7 @@ _DRA_CHART = {
 
 
 def values_of(setup: Setup) -> Values:
-    return merged(_usual_values(setup), json.loads(setup.values))
+    return merged(_usual_values(setup), setup.own_values)
 
 
 def _usual_values(setup: Setup) -> Values:
@@ -71,6 +70,7 @@ def _usual_values(setup: Setup) -> Values:
         "dcgmExporter": {"enabled": not setup.lean},
         **({"gfd": {"enabled": False}} if setup.lean else {}),
         **({"operator": tolerant} if setup.taint else {}),
+        **({"platform": {"openshift": True}} if setup.is_openshift else {}),
         "draDriver": {"computeDomains": {"enabled": True}},
     }
     return merged(values, _OPERATOR_VARIANTS.get(setup.variant, {}))

@@ -1,11 +1,13 @@
 """The ways of installing a target that scenarios can ask for."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Literal
 
 from conformance.clusters import cluster
+from conformance.clusters.capabilities import Capability
 from conformance.clusters.pools import NodePool
 from conformance.kube.api import Kind
 from conformance.yaml_files import merged
@@ -59,13 +61,36 @@ class Setup:
     lean: bool = False  # without the exporter and feature discovery, for the sake of speed
     pools: tuple[NodePool, ...] = ()  # they describe the first nodes, and then the spare ones
     has_prometheus: bool = False  # the API serves the kinds of its operator
+    objects: str = "[]"  # that are there before the chart, as JSON
+    gpu_profile: str = ""  # the name of a built-in one; by default that of the options
+    is_openshift: bool = False  # the API looks like it
+    # The user's values choose the operands and resources. It takes no part in telling two setups apart.
+    follows_site: bool = field(default=False, compare=False)
 
     @property
     def pooled_nodes(self) -> int:
         return sum(pool.count for pool in self.pools)
 
+    def pools_for(self, nodes: int | None) -> tuple[NodePool, ...]:
+        """A single pool grows to that many nodes, and the spare ones."""
+        return (
+            (replace(self.pools[0], count=nodes + self.spare_nodes),) if nodes and len(self.pools) == 1 else self.pools
+        )
+
+    @property
+    def own_values(self) -> dict[str, Any]:
+        return dict(json.loads(self.values))
+
     def with_values(self, values: dict[str, Any]) -> "Setup":
-        return replace(self, values=json.dumps(merged(json.loads(self.values), values), sort_keys=True))
+        return replace(self, values=json.dumps(merged(self.own_values, values), sort_keys=True))
+
+    def with_objects(self, objects: Sequence[dict[str, Any]]) -> "Setup":
+        return replace(self, objects=json.dumps([*json.loads(self.objects), *objects], sort_keys=True))
+
+    @property
+    def needs(self) -> list[Capability]:
+        """Of its cluster."""
+        return [Capability.ANY_PLATFORM] * (self.is_openshift or any(pool.is_only_simulated for pool in self.pools))
 
     @property
     def gets_ready(self) -> bool:
@@ -90,11 +115,3 @@ GPU_CLUSTER = Setup((Feature.GPU_CLUSTER, Feature.NVIDIA_DRIVER))
 DRA = replace(GPU_CLUSTER, fits_dra_chart=True)
 DRA_CHART = Setup(())
 DRIVER_WITH_ITS_SECRET = replace(NVIDIA_DRIVER, names_secret=True, has_secret=True)
-NAMED_SETUPS = {  # for experiments, which are not Python
-    "cluster-policy": CLUSTER_POLICY,
-    "nvidia-driver": NVIDIA_DRIVER,
-    "nvidia-driver-with-secret": DRIVER_WITH_ITS_SECRET,
-    "gpu-cluster": GPU_CLUSTER,
-    "dra": DRA,
-    "cluster-policy-with-spare-node": replace(CLUSTER_POLICY, spare_nodes=1),
-}

@@ -14,6 +14,7 @@ from conformance.clusters.pools import NodePool
 from conformance.images.oci import REPOSITORY, Image, folder_digest
 from conformance.kube.api import Object
 from conformance.programs.cache import fingerprint
+from conformance.targets.contracts import Contracts, Version, version_in
 from conformance.targets.schemas import VALUES, Field, given_fields, has_field, spec_schemas
 from conformance.targets.setup_values import DRA_CHART_VARIANTS, values_of
 from conformance.targets.setups import Feature, Setup
@@ -35,11 +36,30 @@ VALUE_PATHS = {
     "exporter": "dcgmExporter",
     DRA_DRIVER: "draDriver",
 }
-ROLES = tuple(VALUE_PATHS)
+_FURTHER_ROLES = {  # by the path of the block, which only some charts have
+    "migManager": "mig-manager",
+    "gds": "gds",
+    "gdrcopy": "gdrcopy",
+    "vfioManager": "vfio-manager",
+    "vgpuManager": "vgpu-manager",
+    "vgpuDeviceManager": "vgpu-device-manager",
+    "sandboxDevicePlugin": "sandbox-device-plugin",
+    "kataSandboxDevicePlugin": "kata-device-plugin",
+    "kataManager": "kata-manager",
+    "ccManager": "cc-manager",
+    "nodeStatusExporter": "validator",
+    "operator.initContainer": "validator",
+    "vfioManager.driverManager": "driver-manager",
+    "vgpuManager.driverManager": "driver-manager",
+}
+ROLES = tuple(dict.fromkeys([*VALUE_PATHS, *_FURTHER_ROLES.values()]))
+BUILT_FOR_A_SYSTEM = ("driver", "gds", "gdrcopy", "vgpu-manager")
+DRIVER_ROOT = "/run/nvidia/driver"
+# Scenarios need containers, and the operator's driver. These replace the user's values unless the setup follows them.
+FOR_SCENARIOS = {"hostPaths": {"driverInstallDir": DRIVER_ROOT}, "sandboxWorkloads": {"defaultWorkload": "container"}}
 NO_STAND_IN = f"{REPOSITORY}/no-stand-in/"  # and the name of the operand's block
 _LONGEST_TAG = 128
 _USUAL_POOL = NodePool()
-_OF_THE_VALIDATOR = ("nodeStatusExporter",)
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,7 @@ class Target:
     site_values: dict[str, Any] = field(default_factory=dict)  # from --values and --set
     stand_ins: Sequence[str] = ()  # the roles whose images are ours
     mock_values: dict[str, Any] = field(default_factory=dict)  # without which its real operands fail on the mocks
+    site_objects: Sequence[Object] = ()  # from --apply
 
     @property
     def is_dra_chart(self) -> bool:
@@ -68,7 +89,7 @@ class Target:
         return images
 
     def driver_images_for(self, pools: Iterable[NodePool]) -> list[Image]:
-        """The driver under every name that an operator may ask for on those nodes, precompiled or not."""
+        """The drivers under every name that an operator may ask for on those nodes, precompiled or not."""
         tags = {
             f"{TAG}-{kernel}{pool.system}{version}"
             for pool in pools
@@ -77,20 +98,34 @@ class Target:
             for version in (pool.version, pool.version.partition(".")[0])  # some systems go by the major version
         }
         return [
-            replace(self.images["driver"], reference=f"{REPOSITORY}/driver:{tag}")
+            replace(self.images[role], reference=f"{REPOSITORY}/{role}:{tag}")
             for tag in sorted(tags)
-            if len(tag) <= _LONGEST_TAG
+            for role in BUILT_FOR_A_SYSTEM
+            if len(tag) <= _LONGEST_TAG and role in self.images
         ]
 
     def values_for(self, setup: Setup) -> dict[str, Any]:
         """An operand without a stand-in gets an image that is never pulled, so that no node tries its real one."""
-        values = self.user_values
+        values, given = self.user_values, dict(given_fields(self.user_values))
+        for path, value in given_fields(FOR_SCENARIOS):
+            if given.get(path) and not isinstance(value, dict):
+                values = merged(values, nested(path, value))
+        if isinstance(extras := values.get("extraObjects"), list):
+            values = values | {"extraObjects": list(map(_with_our_images, extras))}
         for path, block in given_fields(merged(self.default_values, values)) if setup.has_operator else ():
             if isinstance(block, dict) and isinstance(block.get("image"), str) and "repository" in block:
                 absent = image_values(f"no-stand-in/{slug('.'.join(path))}") | {"imagePullPolicy": "Never"}
-                images = image_values("validator") if path == _OF_THE_VALIDATOR else absent
-                values = merged(values, nested(path, images))
+                role = _FURTHER_ROLES.get(".".join(path))
+                values = merged(values, nested(path, image_values(role) if role else absent))
         return chart_values(values, setup, self.tag)
+
+    def objects_for(self, setup: Setup) -> list[Object]:
+        """Those that are created beside the chart."""
+        return list(map(_with_our_images, [*self.site_objects, *json.loads(setup.objects)]))
+
+    @cached_property
+    def contracts(self) -> Contracts:
+        return Contracts(operand_versions(self.default_values))
 
     @property
     def operator_image(self) -> str:
@@ -144,12 +179,30 @@ class Target:
     def fingerprint_without_operator(self) -> str:
         """The same for two targets that differ in the operator's image alone."""
         others = [image.id for role, image in self.images.items() if role != OPERATOR]
-        return fingerprint([self.chart, json.dumps(self.user_values, default=str), *others])
+        return fingerprint(
+            [self.chart, json.dumps(self.user_values, default=str), *others, *map(str, self.site_objects)]
+        )
+
+
+def operand_versions(defaults: dict[str, Any]) -> dict[str, Version]:
+    """By role, those of the real images that a chart names."""
+    versions = {".".join(path[:-1]): value for path, value in given_fields(defaults) if path[-1] == "version"}
+    paths = {role: path for path, role in reversed(_FURTHER_ROLES.items())} | VALUE_PATHS
+    return {role: version_in(versions.get(path)) for role, path in paths.items()}
+
+
+def _with_our_images(found: Any) -> Any:
+    """An NVIDIADriver would make the nodes pull what it names."""
+    if not (isinstance(found, dict) and found.get("kind") == Feature.NVIDIA_DRIVER.kind.name):
+        return found
+    spec = found.get("spec") or {}
+    extras = {role: image_values(role) for role in ("gds", "gdrcopy") if spec.get(role)}
+    return merged(found, {"spec": {**image_values("driver"), **extras, "manager": image_values("driver-manager")}})
 
 
 def reference_for(role: str, tag: str = TAG) -> str:
     """Whatever an image was called, this is its name in the cluster."""
-    system = f"-{_USUAL_POOL.system}{_USUAL_POOL.version}" if role == "driver" else ""  # as the operator appends it
+    system = f"-{_USUAL_POOL.system}{_USUAL_POOL.version}" if role in BUILT_FOR_A_SYSTEM else ""
     return f"{REPOSITORY}/{role}:{tag}{system}"
 
 

@@ -101,6 +101,12 @@ class Timeline:
         """Wait without judging."""
         return not self._await(check, within, None)
 
+    def wait(self, seconds: float) -> None:
+        """Let time pass, for what the target must not do, or for the invariants."""
+        with self.step(f"Wait for {seconds:g} s"):
+            for _ in self._states(seconds, ()):
+                pass
+
     def holds_now(self, check: Check) -> None:
         step = self._judging(check)
         with self.step(f"Now: {check.expected}"):

@@ -6,7 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from mocks.node.hook import DEBIAN_LIBRARY, LIBRARY
+from mocks.node.hook import INJECTED, LIBRARY, PREFIX
+
+_VERSIONED = LIBRARY.removesuffix(".1")
 
 
 def main() -> None:
@@ -14,8 +16,8 @@ def main() -> None:
         return
     bundle = Path(json.load(sys.stdin)["bundle"])
     os.chroot(bundle / json.loads((bundle / "config.json").read_text())["root"]["path"])
-    for library in Path("/", LIBRARY).parent.glob("libnvidia-ml.so.*.*"):
-        for link in (Path("/", LIBRARY), Path("/", DEBIAN_LIBRARY)):
+    for library in (found for prefix in (PREFIX, "") for found in Path("/", prefix).glob(f"{_VERSIONED}.*.*")):
+        for link in (Path(target) for target, source in INJECTED.items() if source == LIBRARY):
             with suppress(FileExistsError):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(library)

@@ -13,9 +13,12 @@ from mocks.node import mounts
 from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel, make_device_files
 
 DRIVER_ROOT = Path("/run/nvidia/driver")
-PROGRAM = "usr/bin/nvidia-smi"
-LIBRARY = "usr/lib64/libnvidia-ml.so.1"
-DEBIAN_LIBRARY = f"usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1"
+PREFIX, PROGRAM, LIBRARY = "usr", "bin/nvidia-smi", "lib64/libnvidia-ml.so.1"
+INJECTED = {  # by the path in a container, that below the driver's prefix
+    f"/usr/{PROGRAM}": PROGRAM,
+    f"/usr/{LIBRARY}": LIBRARY,
+    f"/usr/lib/{os.uname().machine}-linux-gnu/libnvidia-ml.so.1": LIBRARY,
+}
 
 
 def show_fake_kernel(root: str, may_configure_network: bool) -> None:
@@ -33,6 +36,7 @@ def show_fake_kernel(root: str, may_configure_network: bool) -> None:
         mounts.bind(str(ON_NODE / "boot-id"), f"{proc}/.real/{BOOT_ID}")
     if os.path.ismount(f"{root}/sys"):
         mounts.make_read_only(f"{root}/sys")
+        mounts.bind(str(ON_NODE / "sys-bus"), f"{root}/sys/bus")
 
 
 def requested_minors(request: str, gpus: list[dict[str, str]]) -> list[int]:
@@ -40,12 +44,11 @@ def requested_minors(request: str, gpus: list[dict[str, str]]) -> list[int]:
     return [int(gpu["minor"]) for index, gpu in enumerate(gpus) if {"all", str(index), gpu["uuid"]} & set(names)]
 
 
-def inject_driver(root: str, minors: list[int]) -> None:
-    library, program = (DRIVER_ROOT / LIBRARY).read_bytes(), (DRIVER_ROOT / PROGRAM).read_bytes()
+def inject_driver(root: str, prefix: Path, minors: list[int]) -> None:
+    contents = {Path(target): (prefix / source).read_bytes() for target, source in INJECTED.items()}
     os.chroot(root)  # so that the image's links cannot lead outside it
     os.umask(0)
-    for name, content in {PROGRAM: program, LIBRARY: library, DEBIAN_LIBRARY: library}.items():
-        file = Path("/", name)
+    for file, content in contents.items():
         if not file.exists():
             os.makedirs(file.parent, 0o755, exist_ok=True)
             file.write_bytes(content)
@@ -64,7 +67,8 @@ def main() -> None:
     request = environment.get("NVIDIA_VISIBLE_DEVICES", "")
     kernel = Kernel(ON_NODE)
     if "--inject" in sys.argv and request not in ("", "void") and kernel.loaded:
-        inject_driver(root, requested_minors(request, kernel.gpus))
+        prefix = Path(kernel.setting("preinstalled") or DRIVER_ROOT / PREFIX)
+        inject_driver(root, prefix, requested_minors(request, kernel.gpus))
 
 
 if __name__ == "__main__":

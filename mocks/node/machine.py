@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mocks.node import mounts
-from mocks.node.control import install
+from mocks.node.control import start_drivers
 from mocks.node.hook import DRIVER_ROOT
 from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel
 
@@ -33,7 +33,10 @@ def power_off() -> None:
     _signal_kubelet(signal.SIGSTOP)
     for container in _output(*_CTR, "containers", "list", "-q", 'labels."io.kubernetes.pod.namespace"!=kube-system'):
         subprocess.run([*_CTR, "tasks", "kill", "--all", "-s", "SIGKILL", container], capture_output=True)
-    Kernel(ON_NODE).unload()
+    kernel = Kernel(ON_NODE)
+    kernel.unload()
+    kernel.set_vfio(False)
+    kernel.replace_rows({"mig": []})  # the mode lasts, but not the instances
     mounts.unmount_all(str(DRIVER_ROOT))
     for folder in Path("/run").iterdir():
         if folder.name not in _NEEDED_IN_RUN and folder.is_dir() and not folder.is_symlink():
@@ -45,8 +48,7 @@ def power_on() -> None:
     if _IS_OFF.exists():
         (ON_NODE / "boot-id").write_text(f"{uuid.uuid4()}\n")
         mounts.bind(str(ON_NODE / "boot-id"), f"/proc/{BOOT_ID}")
-        if source := Kernel(ON_NODE).setting("preinstalled"):
-            install(Kernel(ON_NODE), source)
+        start_drivers(Kernel(ON_NODE))
         restart_kubelet()
         _IS_OFF.unlink()
 

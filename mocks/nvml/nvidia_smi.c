@@ -16,6 +16,15 @@ static void print_versions(void) {
     printf("DRIVER version      : %s\nCUDA Version        : %d.%d\n", driver, cuda / 1000, cuda % 1000 / 10);
 }
 
+static void print_mig_devices(nvmlDevice_t gpu) {
+    nvmlDevice_t mig;
+    char name[96], uuid[96];
+    for (unsigned index = 0; nvmlDeviceGetMigDeviceHandleByIndex(gpu, index, &mig) == NVML_SUCCESS; index++) {
+        if (nvmlDeviceGetName(mig, name, sizeof name) || nvmlDeviceGetUUID(mig, uuid, sizeof uuid)) return;
+        printf("  MIG %-11s Device  %u: (UUID: %s)\n", strrchr(name, ' ') + 1, index, uuid);
+    }
+}
+
 static int print_gpus(int with_readings) {
     unsigned count = 0;
     if (nvmlDeviceGetCount_v2(&count) != NVML_SUCCESS || count == 0) {
@@ -34,6 +43,7 @@ static int print_gpus(int with_readings) {
             return EXIT_GPU_LOST;
         }
         printf("GPU %u: %s (UUID: %s)\n", index, name, uuid);
+        print_mig_devices(device);
         if (with_readings) printf("       %uC  %lluMiB / %lluMiB\n", celsius, memory.used >> 20, memory.total >> 20);
     }
     return 0;

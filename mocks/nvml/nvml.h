@@ -32,4 +32,5 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device);
 int nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length);
 int nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length);
 int nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory);
+int nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index, nvmlDevice_t *mig);
 int nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *celsius);

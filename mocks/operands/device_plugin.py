@@ -1,59 +1,66 @@
-"""`nvidia-device-plugin`: offers `nvidia.com/gpu` to the kubelet."""
+"""`nvidia-device-plugin`: offers whole GPUs, MIG devices or shares of them to the kubelet."""
 
+import os
+import threading
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from threading import Event
 
-from mocks.operands import cdi, rpc
-from mocks.operands.lifetime import exit_on_sigterm
+from conformance.gpus.sharing import REPLICA, offered_devices
+from mocks.operands import cdi, mps
+from mocks.operands.configs import plugin_config
+from mocks.operands.kubelet_plugin import offer
+from mocks.operands.lifetime import exit_on_sigterm, reloads, wait_for
 from mocks.operands.nvml import Nvml
-from mocks.operands.rpc import EMPTY, Fields, Message
+from mocks.operands.own_node import required
+from mocks.operands.rpc import Fields
 
-_SOCKET = Path("/var/lib/kubelet/device-plugins/nvidia-gpu.sock")
 _CDI_KIND = "k8s.device-plugin.nvidia.com/gpu"
-
-_REGISTRATION = Message(version=(1, str), endpoint=(2, str), resource=(3, str))
-_DEVICES = Message(devices=(1, [Message(id=(1, str), health=(2, str))]))
-_REQUEST = Message(containers=(1, [Message(ids=(1, [str]))]))
-_ALLOCATION = Message(containers=(1, [Message(cdi_devices=(5, [Message(name=(1, str))]))]))
+_XIDS_OF_APPLICATIONS = {13, 31, 43, 45, 68, 109}
 
 
-def allocate(request: Fields) -> Fields:
-    wanted = [container["ids"] for container in request["containers"]]
-    return {"containers": [{"cdi_devices": [{"name": f"{_CDI_KIND}={uuid}"} for uuid in ids]} for ids in wanted]}
+class Health:
+    """A GPU is unhealthy while it does not answer, and for good after an Xid."""
+
+    def __init__(self, nvml: Nvml) -> None:
+        self.healthy = {gpu.uuid for gpu in nvml.gpus()}
+        threading.Thread(target=self._follow, args=(nvml, nvml.event_set()), daemon=True).start()
+
+    def _follow(self, nvml: Nvml, events: object) -> None:
+        failed: set[str] = set()
+        while True:
+            time.sleep(1)
+            failed |= {uuid for uuid, xid in nvml.new_xids(events) if xid not in _XIDS_OF_APPLICATIONS}
+            self.healthy = {gpu.uuid for gpu in nvml.answering_gpus()} - failed
+
+
+def serve(nvml: Nvml, health: Health, reload: Event) -> None:
+    config, gpus = plugin_config(), nvml.layout()
+    devices = offered_devices(gpus, config)
+    parents = {uuid: gpu.uuid for gpu in gpus for uuid in (gpu.uuid, *(device.uuid for device in gpu.mig or ()))}
+    cdi.write_spec(_CDI_KIND, gpus)
+    shared = [resource for resource, ids in devices.items() if config.sharing == "mps" and REPLICA in ids[0]]
+    wait_for("the MPS daemon", lambda: reload.is_set() or all(mps.answers(mps.pipes_of(name)) for name in shared))
+
+    def allocate(resource: str, ids: list[str]) -> Fields:
+        uuids = sorted({device.partition(REPLICA)[0] for device in ids})
+        allocation: Fields = {"cdi_devices": [{"name": f"{_CDI_KIND}={uuid}"} for uuid in uuids]}
+        if resource in shared:
+            pipes, root = mps.pipes_of(resource), required("MPS_ROOT")
+            mounts = {str(pipes): os.path.join(root, pipes.relative_to(mps.ROOT)), "/dev/shm": f"{root}/shm"}
+            allocation["env"] = [{"name": mps.VARIABLE, "value": str(pipes)}]
+            allocation["mounts"] = [{"inside": inside, "on_host": on_host} for inside, on_host in mounts.items()]
+        return allocation
+
+    if not reload.is_set():
+        offer(devices, allocate, reload, lambda device: parents[device.partition(REPLICA)[0]] in health.healthy)
 
 
 def main() -> None:
     exit_on_sigterm()
-    nvml = Nvml()
-    gpus = nvml.gpus()
-    cdi.write_spec(_CDI_KIND, gpus)
-
-    def list_and_watch(is_active: Callable[[], bool]) -> Iterator[Fields]:
-        reported = None
-        while is_active():
-            answering = {gpu.uuid for gpu in nvml.answering_gpus()}
-            if answering != reported:
-                reported = answering
-                health = {gpu.uuid: "Healthy" if gpu.uuid in answering else "Unhealthy" for gpu in gpus}
-                yield {"devices": [{"id": uuid, "health": state} for uuid, state in health.items()]}
-            time.sleep(1)
-
-    methods = {
-        "GetDevicePluginOptions": rpc.unary(EMPTY, EMPTY, lambda _: {}),
-        "ListAndWatch": rpc.streaming(_DEVICES, list_and_watch),
-        "Allocate": rpc.unary(_REQUEST, _ALLOCATION, allocate),
-    }
-    while True:
-        server = rpc.serve(f"unix://{_SOCKET}", "v1beta1.DevicePlugin", methods)
-        try:
-            offer = {"version": "v1beta1", "endpoint": _SOCKET.name, "resource": "nvidia.com/gpu"}
-            rpc.call(f"unix://{_SOCKET.parent}/kubelet.sock", "/v1beta1.Registration/Register", _REGISTRATION, offer)
-            print(f"registered {len(gpus)} GPUs")
-            while _SOCKET.exists():  # a restarting kubelet removes it
-                time.sleep(1)
-        finally:
-            server.stop(0).wait()
+    rounds, nvml = reloads(), Nvml()
+    health = Health(nvml)
+    for reload in rounds:
+        serve(nvml, health, reload)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mocks.node.driver_root import find_prefix
 from mocks.node.hook import LIBRARY
 from mocks.operands import cdi, rpc
 from mocks.operands.kube import Kube, KubeError, Object
@@ -29,7 +30,8 @@ _OUTCOMES = Message(claims=(1, [Message(uid=(1, str), outcome=(2, Message(device
 
 def discover(driver: str) -> dict[str, dict[str, Object]]:
     """The attributes of each device, by its name."""
-    gpus = Nvml(os.path.join(os.environ.get("DRIVER_ROOT_CTR_PATH", "/driver-root"), LIBRARY)).gpus()
+    root = os.environ.setdefault("DRIVER_ROOT_CTR_PATH", "/driver-root")
+    gpus = Nvml(os.path.join(root, find_prefix(root), LIBRARY)).layout()
     if driver != _GPU_DRIVER:
         return {f"{kind}-0": {"type": {"string": kind}, "id": {"int": 0}} for kind in ("daemon", "channel")}
     cdi.write_spec(_CDI_KIND, gpus)

@@ -1,41 +1,61 @@
-"""`gpu-feature-discovery`: writes the node's GPU labels where Node Feature Discovery would read them."""
+"""`gpu-feature-discovery`: publishes the node's GPU labels for Node Feature Discovery, in a file or a NodeFeature."""
 
 import os
-from pathlib import Path
 
-from mocks.operands.kube import Kube, KubeError
-from mocks.operands.lifetime import exit_on_sigterm, idle
+from conformance.gpus.sharing import feature_labels
+from mocks.node.feature_labels import FILES, NODE_NAME_LABEL
+from mocks.operands.configs import plugin_config
+from mocks.operands.kube import Kube, Object
+from mocks.operands.lifetime import exit_on_sigterm, reloads
 from mocks.operands.nvml import Nvml
+from mocks.operands.own_node import required
 
-_OUTPUT = Path("/etc/kubernetes/node-feature-discovery/features.d/gfd")
+_SECONDS = 60
+
+
+def owners_of_the_labels(kube: Kube, namespace: str) -> list[Object]:
+    """Its DaemonSet and its pod."""
+    if not (name := os.environ.get("POD_NAME")):
+        return []
+    pod = kube.get(f"/api/v1/namespaces/{namespace}/pods/{name}")["metadata"]
+    owners = [*pod.get("ownerReferences", ()), pod | {"apiVersion": "v1", "kind": "Pod"}]
+    return [{key: owner[key] for key in ("apiVersion", "kind", "name", "uid")} for owner in owners]
 
 
 def publish_node_feature(labels: dict[str, str]) -> None:
-    """The requests that the real program makes with USE_NODE_FEATURE_API."""
-    kube, name = Kube(), f"nvidia-features-for-{os.environ['NODE_NAME']}"
-    features = f"/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/{os.environ['NAMESPACE']}/nodefeatures"
+    kube, node, namespace = Kube(), required("NODE_NAME"), required("NAMESPACE")
+    features, name = (
+        f"/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/{namespace}/nodefeatures",
+        f"nvidia-features-for-{node}",
+    )
+    metadata: Object = {"name": name, "labels": {NODE_NAME_LABEL: node}}
+    metadata["ownerReferences"] = owners_of_the_labels(kube, namespace)
     if stored := kube.find(f"{features}/{name}"):
-        kube.request("PUT", f"{features}/{name}", stored | {"spec": {"labels": labels}})
+        updated = stored | {"metadata": stored["metadata"] | metadata, "spec": {"labels": labels}}
+        kube.request("PUT", f"{features}/{name}", updated)
     else:
         kind = {"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature"}
-        kube.request("POST", features, kind | {"metadata": {"name": name}, "spec": {"labels": labels}})
+        kube.request("POST", features, kind | {"metadata": metadata, "spec": {"labels": labels}})
+
+
+def publish_file(labels: dict[str, str]) -> None:
+    FILES.mkdir(parents=True, exist_ok=True)
+    (FILES / ".gfd").write_text("".join(f"{name}={value}\n" for name, value in labels.items()))
+    (FILES / ".gfd").replace(FILES / "gfd")
 
 
 def main() -> None:
     exit_on_sigterm()
-    gpus = Nvml().gpus()
-    labels: dict[str, object] = {"count": len(gpus)}
-    if gpus:
-        labels |= {"product": gpus[0].name.replace(" ", "-"), "memory": gpus[0].memory_mib}
-    _OUTPUT.parent.mkdir(parents=True, exist_ok=True)
-    _OUTPUT.write_text("".join(f"nvidia.com/gpu.{name}={value}\n" for name, value in labels.items()))
-    print(_OUTPUT.read_text(), end="")
-    if os.environ.get("USE_NODE_FEATURE_API") == "true":
-        try:
-            publish_node_feature({f"nvidia.com/gpu.{name}": str(value) for name, value in labels.items()})
-        except KubeError as error:  # Node Feature Discovery is not installed, so 404 is the best answer
-            print(error)
-    idle()
+    uses_api = os.environ.get("GFD_USE_NODE_FEATURE_API", os.environ.get("USE_NODE_FEATURE_API")) == "true"
+    published = None
+    try:
+        for reload in reloads():
+            if (labels := feature_labels(Nvml().layout(), plugin_config())) != published:
+                (publish_node_feature if uses_api else publish_file)(published := labels)
+                print(labels)
+            reload.wait(_SECONDS)
+    finally:
+        (FILES / "gfd").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

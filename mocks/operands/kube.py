@@ -43,16 +43,15 @@ class Kube:
     def merge(self, path: str, change: Object) -> Object:
         return self.request("PATCH", path, change, "application/merge-patch+json")
 
-    def watch(self, path: str) -> Iterator[None]:
-        """Yield once it has begun, and at each event."""
+    def watch(self, path: str) -> Iterator[Object]:
+        """Yield nothing once it has begun, and then each event."""
         try:
-            self._connection.request("GET", f"{path}?watch=true", headers=_identity())
+            self._connection.request("GET", f"{path}{'&' if '?' in path else '?'}watch=true", headers=_identity())
             if (response := self._connection.getresponse()).status >= 400:
                 raise KubeError(response.status, response.reason)
-            yield
-            for _ in response:
-                yield
-        except (OSError, http.client.HTTPException) as error:
+            yield {}
+            yield from map(json.loads, response)
+        except (OSError, ValueError, http.client.HTTPException) as error:
             raise KubeError(0, f"watch {path}: {error}") from error
         finally:
             self._connection.close()

@@ -1,8 +1,15 @@
 """The few NVML calls that the stand-ins make."""
 
 import ctypes
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+
+from conformance.gpus.gpu import Gpu, MigDevice
+from conformance.gpus.mig import SLICES
+
+_CRITICAL_XID = 8
+_DEVICE_ID, _PCI_WORDS = 7, 17  # in NVML's description of a PCI device, as 32-bit words
 
 
 class NvmlError(Exception):
@@ -10,7 +17,7 @@ class NvmlError(Exception):
 
 
 @dataclass(frozen=True)
-class Gpu:
+class Reading:
     index: int
     minor: int
     uuid: str
@@ -29,10 +36,10 @@ class Nvml:
         self._library.nvmlErrorString.restype = ctypes.c_char_p
         self._call("nvmlInit_v2")
 
-    def gpus(self) -> list[Gpu]:
+    def gpus(self) -> list[Reading]:
         return [self._gpu(index) for index in range(self._number("nvmlDeviceGetCount_v2"))]
 
-    def answering_gpus(self) -> list[Gpu]:
+    def answering_gpus(self) -> list[Reading]:
         answering = []
         with suppress(NvmlError):
             for index in range(self._number("nvmlDeviceGetCount_v2")):
@@ -40,11 +47,50 @@ class Nvml:
                     answering.append(self._gpu(index))
         return answering
 
-    def _gpu(self, index: int) -> Gpu:
-        device, memory = ctypes.c_void_p(), (ctypes.c_ulonglong * 3)()
+    def layout(self) -> list[Gpu]:
+        """The GPUs with their MIG devices."""
+        return [self._laid_out(gpu) for gpu in self.gpus()]
+
+    def event_set(self) -> ctypes.c_void_p:
+        """For the Xids of all GPUs, as far as the library can report them."""
+        events = ctypes.c_void_p()
+        with suppress(NvmlError):
+            self._call("nvmlEventSetCreate", ctypes.byref(events))
+            for gpu in self.gpus():
+                self._call("nvmlDeviceRegisterEvents", self._handle(gpu.index), ctypes.c_uint64(_CRITICAL_XID), events)
+        return events
+
+    def new_xids(self, events: object) -> Iterator[tuple[str, int]]:
+        """Each with the UUID of its GPU."""
+        event = (ctypes.c_uint64 * 4)()  # its device, its type, its data, and the ids of its instances
+        with suppress(NvmlError):
+            while True:
+                self._call("nvmlEventSetWait_v2", events, event, 0)
+                yield self._text("nvmlDeviceGetUUID", ctypes.c_void_p(event[0])), event[2]
+
+    def _laid_out(self, gpu: Reading) -> Gpu:
+        device, pci, mode = self._handle(gpu.index), (ctypes.c_uint * _PCI_WORDS)(), ctypes.c_uint()
+        self._call("nvmlDeviceGetPciInfo_v3", device, pci)
+        is_capable = not self._library.nvmlDeviceGetMigMode(device, ctypes.byref(mode), ctypes.byref(ctypes.c_uint()))
+        mig = tuple(self._mig_devices(device)) if mode.value else None
+        return Gpu(gpu.uuid, gpu.minor, gpu.name, gpu.memory_mib, pci[_DEVICE_ID], is_mig_capable=is_capable, mig=mig)
+
+    def _mig_devices(self, gpu: ctypes.c_void_p) -> Iterator[MigDevice]:
+        for index in range(SLICES):
+            device = ctypes.c_void_p()
+            if not self._library.nvmlDeviceGetMigDeviceHandleByIndex(gpu, index, ctypes.byref(device)):
+                uuid, name = (self._text(call, device) for call in ("nvmlDeviceGetUUID", "nvmlDeviceGetName"))
+                yield MigDevice(uuid, name.split()[-1], self._number("nvmlDeviceGetGpuInstanceId", device))
+
+    def _handle(self, index: int) -> ctypes.c_void_p:
+        device = ctypes.c_void_p()
         self._call("nvmlDeviceGetHandleByIndex_v2", index, ctypes.byref(device))
+        return device
+
+    def _gpu(self, index: int) -> Reading:
+        device, memory = self._handle(index), (ctypes.c_ulonglong * 3)()
         self._call("nvmlDeviceGetMemoryInfo", device, memory)
-        return Gpu(
+        return Reading(
             index=index,
             minor=self._number("nvmlDeviceGetMinorNumber", device),
             uuid=self._text("nvmlDeviceGetUUID", device),

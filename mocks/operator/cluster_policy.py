@@ -3,20 +3,24 @@
 from mocks.operands.kube import Kube, Object
 from mocks.operator.dcgm import monitoring
 from mocks.operator.driver import driver_daemon_set, has_own_driver, require_secret
+from mocks.operator.placement import select_by_deploy_labels
 from mocks.operator.pods import (
-    MARKERS,
+    TOOLKIT_READY,
     container,
     daemon_set,
     gate,
+    idler,
     image,
     is_on,
+    on_the_driver,
     pull_secrets,
     validation,
     with_pod_settings,
 )
-from mocks.operator.settings import DEFECTS, VALIDATOR_IMAGE
+from mocks.operator.sandbox import sandbox_operands
+from mocks.operator.settings import DEFECTS
+from mocks.operator.sharing import mig_manager, with_sharing
 
-_TOOLKIT_READY = f"test -f {MARKERS}/toolkit-ready"
 _MODULE_LOADED = "grep -q '^nvidia ' /proc/modules"
 
 
@@ -27,24 +31,29 @@ def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
     if has_own_driver(resource):
         require_secret(kube, spec["driver"])
 
-    def operand(name: str, block: str, program: str, first: Object) -> list[Object]:
+    def operand(name: str, block: str, program: str, first: Object, volume: str) -> list[Object]:
         if not is_on(spec, block):
             return []
-        paths = {"DRIVER_ROOT_CTR_PATH": "/run/nvidia/driver"}
-        main = container(program, image(spec[block]), [program], paths, _settings_of(block, spec))
-        return [daemon_set(name, [main], [first], runtimeClassName="nvidia", **pull_secrets(spec[block]))]
+        main = container(program, image(spec[block]), on_the_driver(program), {}, _settings_of(block, spec), [volume])
+        fields = {"runtimeClassName": "nvidia", "hostPID": block == "toolkit", **pull_secrets(spec[block])}
+        return [daemon_set(name, [main], [first], **fields)]
 
-    validated = container("validator", VALIDATOR_IMAGE, ["sh", "-c", "trap exit TERM; sleep infinity & wait"])
     validations = [validation(part) for part in ("driver", "toolkit", *["plugin"] * is_on(spec, "devicePlugin"))]
-    dcgm_gate = _TOOLKIT_READY if "no-module-gate" in DEFECTS else f"{_TOOLKIT_READY} && {_MODULE_LOADED}"
+    dcgm_gate = TOOLKIT_READY if "no-module-gate" in DEFECTS else f"{TOOLKIT_READY} && {_MODULE_LOADED}"
     manifests = [
-        *([driver_daemon_set("nvidia-driver-daemonset", spec["driver"])] if has_own_driver(resource) else []),
-        *operand("nvidia-container-toolkit-daemonset", "toolkit", "nvidia-toolkit", validation("driver")),
-        *operand("nvidia-device-plugin-daemonset", "devicePlugin", "nvidia-device-plugin", gate(_TOOLKIT_READY)),
-        *operand("gpu-feature-discovery", "gfd", "gpu-feature-discovery", gate(_TOOLKIT_READY)),
-        daemon_set("nvidia-operator-validator", [validated], validations, runtimeClassName="nvidia"),
+        *([driver_daemon_set("nvidia-driver-daemonset", spec["driver"], spec)] if has_own_driver(resource) else []),
+        *operand(
+            "nvidia-container-toolkit-daemonset", "toolkit", "nvidia-toolkit", validation("driver"), "driver-root"
+        ),
+        *operand(
+            "nvidia-device-plugin-daemonset", "devicePlugin", "nvidia-device-plugin", gate(TOOLKIT_READY), "driver-root"
+        ),
+        *operand("gpu-feature-discovery", "gfd", "gpu-feature-discovery", gate(TOOLKIT_READY), "features"),
+        daemon_set("nvidia-operator-validator", [idler()], validations, runtimeClassName="nvidia"),
         *monitoring(spec, "", [gate(dcgm_gate)], probes_gpus="tcp-liveness" not in DEFECTS),
     ]
+    manifests += [*with_sharing(spec, manifests), *mig_manager(spec), *sandbox_operands(spec)]
+    select_by_deploy_labels(spec, manifests)
     return with_pod_settings(spec.get("daemonsets", {}), manifests)
 
 

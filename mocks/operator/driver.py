@@ -9,11 +9,13 @@ from mocks.operator.pods import (
     image,
     is_on,
     pull_secrets,
+    stand_in,
     with_pod_settings,
 )
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
 
 POLICIES, DRIVERS = "/apis/nvidia.com/v1/clusterpolicies", "/apis/nvidia.com/v1alpha1/nvidiadrivers"
+SYSTEM = "-ubuntu22.04"
 _STARTED = f"test -f /sys/module/nvidia/refcnt && nvidia-smi && touch {MARKERS}/.driver-ctr-ready"
 
 
@@ -21,22 +23,39 @@ class MissingSecret(Refusal):
     pass
 
 
-def driver_daemon_set(name: str, spec: Object) -> Object:
-    reference = image(spec, suffix="-ubuntu22.04")
-    env = {"DRIVER_CONFIG_DIGEST": f"{reference} {spec.get('secretEnv', '')}"}
-    driver = container(
+def driver_container(reference: str, env: dict[str, str] = {}, spec: Object = {}) -> Object:
+    return container(
         "nvidia-driver-ctr",
         reference,
         ["nvidia-driver", "init"],
         env,
         spec,
+        ["os-release"],
         envFrom=[{"secretRef": {"name": spec["secretEnv"]}}] if spec.get("secretEnv") else [],
         startupProbe={"exec": {"command": ["sh", "-c", _STARTED]}, "periodSeconds": 5, "failureThreshold": 240},
     )
+
+
+def _extra_modules(policy: Object, reference: str) -> list[Object]:
+    wait = f"until test -f {MARKERS}/.driver-ctr-ready; do sleep 1; done"
+    boxes = [
+        container(block, stand_in(block) + SYSTEM, ["sh", "-c", f"{wait}; exec nvidia-{block}-driver install"])
+        for block in ("gds", "gdrcopy")
+        if is_on(policy, block, by_default=False)
+    ]
+    if is_on(policy.get("driver", {}), "rdma", by_default=False):
+        boxes.append(container("peermem", reference, ["nvidia-driver", "reload_nvidia_peermem"], volumes=["mellanox"]))
+    return boxes
+
+
+def driver_daemon_set(name: str, spec: Object, policy: Object | None = None) -> Object:
+    reference = image(spec, SYSTEM)
+    env = {"DRIVER_CONFIG_DIGEST": f"{reference} {spec.get('secretEnv', '')}"}
     block = spec.get("manager", {})
-    manager = container("k8s-driver-manager", image(block), ["driver-manager", "uninstall_driver"], env, block)
+    first = [container("k8s-driver-manager", image(block), ["driver-manager", "uninstall_driver"], env, block, ["sys"])]
+    boxes = [driver_container(reference, env, spec), *_extra_modules(policy or {}, reference)]
     nodes = spec.get("nodeSelector", {}) | {GPU_NODE_LABEL: "true"}
-    manifest = daemon_set(name, [driver], [manager], nodeSelector=nodes, **pull_secrets(spec, block))
+    manifest = daemon_set(name, boxes, first, nodeSelector=nodes, hostPID=True, **pull_secrets(spec, block))
     manifest["spec"]["template"]["metadata"]["labels"]["app.kubernetes.io/component"] = "nvidia-driver"
     return manifest
 

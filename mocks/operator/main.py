@@ -9,6 +9,7 @@ from mocks.operator.changes import Changes
 from mocks.operator.cluster_policy import render_cluster_policy
 from mocks.operator.driver import DRIVERS, POLICIES, MissingSecret, render_nvidia_driver
 from mocks.operator.gpu_cluster import render_gpu_cluster
+from mocks.operator.placement import set_deploy_labels
 from mocks.operator.pods import GPU_NODE_LABEL
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
 
@@ -92,13 +93,16 @@ def label_gpu_nodes(kube: Kube, has_just_started: bool) -> list[Object]:
 
 def reconcile_changed(kube: Kube, reconciled: dict[str, object]) -> bool:
     """Return whether to try again."""
-    labels, again = [node["metadata"]["labels"] for node in label_gpu_nodes(kube, not reconciled)], False
+    nodes = label_gpu_nodes(kube, not reconciled)
+    labels, again = [node["metadata"]["labels"] for node in nodes], False
     by_owner: defaultdict[str, dict[str, Object]] = defaultdict(dict)
     for collection in _COLLECTIONS.values():
         for metadata in (found["metadata"] for found in (kube.find(collection) or {}).get("items", [])):
             for owner in metadata.get("ownerReferences", []):
                 by_owner[owner["uid"]][f"{collection}/{metadata['name']}"] = metadata
     resources = {collection: kube.get(collection)["items"] for collection in _RENDERERS}
+    for policy in resources[POLICIES][:1]:
+        set_deploy_labels(kube, policy.get("spec", {}), nodes)
     specs = [resource.get("spec") for listed in resources.values() for resource in listed]  # drivers can be rivals
     for collection, render in _RENDERERS.items():
         for resource in resources[collection]:

@@ -97,7 +97,7 @@ class Commands:
         if setting == "preinstalled":
             machine.set_module(True)
         machine.notify()
-        state = {"loaded": machine.loaded, "gpus": len(machine.machine.gpus), "faults": []}
+        state = {"loaded": machine.loaded, "gpus": len(machine.gpus), "faults": []}
         state |= {name: machine.settings.get(name, "") for name in ("held", "broken", "slow")}
         return state | {"toolkit_ready": "toolkit" in machine.markers}
 

@@ -101,10 +101,11 @@ class Kubelets:
             self.workers[uid] = PodWorker(pod, node, str(network[next(self._numbers[network])]), self._shared)
 
     def _node_changed(self, change: str, changed: Object) -> None:
-        """Kubernetes would take a minute to remove the pods of a node that is gone."""
-        if change == "DELETED" and (node := self.nodes.get(name_of(changed))):
-            for pod in node.pods.values():
-                in_background(self._remove(pod))
+        if change == RELISTED or (node := self.nodes.get(name_of(changed))) is None:
+            return
+        node.remember(changed["metadata"])
+        for pod in node.pods.values() if change == "DELETED" else ():  # Kubernetes would take a minute to remove them
+            in_background(self._remove(pod))
 
     async def _remove(self, pod: Object) -> None:
         metadata = pod["metadata"]

@@ -3,11 +3,13 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from conformance.clusters.simulated.client import Client
 from conformance.clusters.simulated.plan import Machine, Plan
+from conformance.gpus.gpu import Gpu
 from conformance.kube.api import NODE, Object
 
 KUBELET_PORT = 10250
@@ -28,7 +30,13 @@ class Node:
         self.settings: dict[str, str] = {}  # for the next driver
         self.journal: list[Object] = []
         self.markers: set[str] = set()  # what has been validated
-        self.offers_gpus = False
+        self.workload = ""  # that the sandbox validator has found
+        self.gpus = [Gpu.of_row(row) for row in machine.gpus]
+        self.has_vfio, self.has_vgpu_manager, self.vgpus = False, False, list[tuple[int, str]]()
+        self.offered: dict[str, list[str]] = {}  # the resources, by the uid of their plugin's pod
+        self.labels: dict[str, str] = {}
+        self.annotations: dict[str, str] = {}
+        self._version = 0
         self._plan, self._client, self._changed = plan, client, asyncio.Event()
 
     def notify(self) -> None:
@@ -39,7 +47,16 @@ class Node:
         while not holds():
             await self._changed.wait()
 
+    def remember(self, metadata: Object) -> None:
+        """The answer to a write and the watch may come in either order."""
+        if (version := int(metadata["resourceVersion"])) > self._version:
+            self._version = version
+            self.labels, self.annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+            self.notify()
+
     def set_module(self, loaded: bool) -> None:
+        if not loaded:
+            self.has_vgpu_manager, self.vgpus = False, []
         self.journal.append({"at": time.time(), "loaded": loaded, "in_use": self.users > 0})
         self.loaded = loaded
         self.notify()
@@ -48,10 +65,11 @@ class Node:
         if self.is_on:
             return
         self.markers.clear()
-        self.offers_gpus = False
+        self.workload, self.has_vfio, self.offered = "", False, {}
+        self.gpus = [replace(gpu, mig=gpu.mig and ()) for gpu in self.gpus]  # the mode lasts, but not the instances
         self.set_module("preinstalled" in self.settings)
         plan, machine = self._plan, self.machine
-        usual = {"hostname": self.name, "os": "linux", "arch": plan.architecture}
+        usual = {"hostname": self.name, "os": "linux", "arch": machine.architecture or plan.architecture}
         labels = {f"kubernetes.io/{name}": value for name, value in usual.items()} | machine.labels
         labels |= {f"beta.kubernetes.io/{name}": usual[name] for name in ("os", "arch")}
         ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": timestamp()}
@@ -63,10 +81,10 @@ class Node:
             "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
             "nodeInfo": {
                 "bootID": str(uuid.uuid4()),
-                "architecture": plan.architecture,
+                "architecture": usual["arch"],
                 "operatingSystem": "linux",
                 "osImage": "Mock GPU node",
-                "containerRuntimeVersion": "containerd://1.7.24",
+                "containerRuntimeVersion": f"{machine.runtime}://1.7.24",
                 "kubeletVersion": f"v{plan.kubernetes}",
             },
         }
@@ -79,5 +97,8 @@ class Node:
     async def report(self, status: Object) -> None:
         await self._client.request("PATCH", NODE.path(name=f"{self.name}/status"), {"status": status})
 
-    async def label(self, labels: dict[str, str]) -> None:
-        await self._client.request("PATCH", NODE.path(name=self.name), {"metadata": {"labels": labels}})
+    async def label(self, labels: Mapping[str, str | None], annotations: Mapping[str, str]) -> None:
+        change = {"metadata": {"labels": dict(labels), "annotations": dict(annotations)}}
+        is_new = any(self.labels.get(key) != value for key, value in labels.items())
+        if is_new and (changed := await self._client.request("PATCH", NODE.path(name=self.name), change)):
+            self.remember(changed["metadata"])

@@ -19,7 +19,9 @@ class Machine:
     labels: dict[str, str]
     taints: list[dict[str, str]]
     os_release: str
-    gpus: list[str]  # their UUIDs
+    gpus: list[dict[str, Any]]  # as rows of the mock kernel's table
+    runtime: str
+    architecture: str
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -12,11 +13,13 @@ from conformance.clusters.simulated import references
 from conformance.clusters.simulated.activity import Activity
 from conformance.clusters.simulated.client import Client, in_background
 from conformance.clusters.simulated.node import Node, timestamp
-from conformance.clusters.simulated.nvidia.operands import Container, Crash, run_to_its_end, running
+from conformance.clusters.simulated.nvidia.container import Container, Crash
+from conformance.clusters.simulated.nvidia.operands import run_for_ever, run_to_its_end
 from conformance.clusters.simulated.pod_status import PodStatus
 from conformance.clusters.simulated.processes import Process, UnpackedImage
 from conformance.clusters.simulated.proxy import Proxy
 from conformance.clusters.simulated.requests import Caller
+from conformance.gpus.gpu import Unworkable
 from conformance.images.base import PAUSE_IMAGE
 from conformance.kube.api import EVENT, POD, Kind, Object
 from conformance.kube.objects import labels_of, owners_of
@@ -132,17 +135,16 @@ class PodWorker:
 
     async def _simulate(self, container: Object, is_init: bool) -> int:
         shared, printed = self._shared, self.printed[container["name"]]
-        simulated = Container(container, self.node, shared.client, shared.activity, shared.seconds, printed)
+        ready = partial(self.status.is_ready, container["name"])
+        simulated = Container(
+            container, self.pod, self.node, shared.client, shared.activity, shared.seconds, printed, ready
+        )
         try:
-            if is_init:
-                await run_to_its_end(simulated)
-                return 0
-            async with running(simulated):
-                self.status.is_ready(container["name"])
-                await asyncio.Event().wait()
-        except Crash as crash:
+            await (run_to_its_end if is_init else run_for_ever)(simulated)
+        except (Crash, Unworkable) as crash:
             printed[:] = [str(crash)]
-        return 1
+            return 1
+        return 0
 
     async def _run(self, container: Object, is_init: bool) -> int:
         async with self._started(container) as process:

@@ -140,12 +140,12 @@ class SimulatedCluster(OwnCluster):
     def run(self, node: str, command: Sequence[str], stdin: str = "") -> str:
         """There is no shell, but the mock node's own commands that concern the driver, power and images work."""
         match command:
-            case [*_, "mocks.node.control", "status"]:
+            case [*_, "mocks.node.control", "status" | "add-paths"]:
                 return json.dumps(self.command("kernel", node=node))
             case [*_, "mocks.node.control", "journal"]:
                 return json.dumps(self.command("journal", node=node))
-            case [*_, "mocks.node.control", "install", source]:
-                return json.dumps(self.command("kernel", node=node, setting="preinstalled", value=source))
+            case [*_, "mocks.node.control", "install"]:
+                return json.dumps(self.command("kernel", node=node, setting="preinstalled", value=stdin))
             case [*_, "mocks.node.control", "set", setting] | [*_, "mocks.node.control", "set", setting, _]:
                 value = "" if command[-1] == setting else command[-1]
                 return json.dumps(self.command("kernel", node=node, setting=setting, value=value))
@@ -180,8 +180,8 @@ class SimulatedCluster(OwnCluster):
         machines = []
         for index, name in enumerate(self._machines):
             pool = shape.pool_of(index)
-            gpus = [shape.gpu_profile.uuid(name, gpu) for gpu in range(pool.gpus or 0)]
-            machines.append(Machine(name, pool.node_labels, pool.node_taints, pool.os_release, gpus))
+            hardware = shape.gpu_profile.rows(name, pool.gpus or 0), pool.runtime, pool.architecture
+            machines.append(Machine(name, pool.node_labels, pool.node_taints, pool.os_release, *hardware))
         return machines
 
     def _configure(self) -> None:

@@ -1,6 +1,6 @@
 """A target on a cluster, as one scenario sees it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from operator import and_, attrgetter, or_
@@ -9,15 +9,16 @@ from typing import Any
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.pool_members import gpus_of
 from conformance.errors import Inconclusive, MissingCapability, Violation
-from conformance.kube.api import DAEMON_SET, POD, SECRET, Object
+from conformance.gpus.sharing import GPU
+from conformance.kube.api import CONFIG_MAP, DAEMON_SET, NODE, POD, SECRET, Object
 from conformance.kube.objects import container_statuses, describe_container, name_of
 from conformance.targets.installed.helm import install_chart, missing_hook_programs, uninstall_chart, upgrade_chart
-from conformance.targets.installed.monitoring import define_monitoring_kinds
 from conformance.targets.installed.obstacles import InstallationObstacles
 from conformance.targets.installed.operand import Operand
-from conformance.targets.installed.prerequisites import prepare_cluster
+from conformance.targets.installed.prerequisites import apply_objects, prepare_cluster
 from conformance.targets.installed.resources import A_DRIVER_IS_REFUSED, Resource, resources_in
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY, DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
+from conformance.targets.installed.third_party_kinds import OF_PROMETHEUS, define_kinds
 from conformance.targets.nvidia.allocatable import nodes_offer
 from conformance.targets.nvidia.compute_domains import ComputeDomain
 from conformance.targets.nvidia.controller import OperatorController
@@ -25,8 +26,11 @@ from conformance.targets.nvidia.dcgm import Exporter, Hostengine
 from conformance.targets.nvidia.dra import GpuCluster
 from conformance.targets.nvidia.dra_operands import Controller, Plugins
 from conformance.targets.nvidia.driver import DRIVER_LABELS, NvidiaDriver
-from conformance.targets.nvidia.fleet import Fleet
+from conformance.targets.nvidia.due import devices_are_offered, operands_are_placed
+from conformance.targets.nvidia.expectations import NodeExpectation, reads_config_maps
+from conformance.targets.nvidia.fleet import Fleet, Habit
 from conformance.targets.nvidia.nodes import nodes_report, offer_images_as
+from conformance.targets.nvidia.operand_table import OPERAND_TABLE
 from conformance.targets.nvidia.operator_pods import controller_pods
 from conformance.targets.nvidia.upgrades import DriverUpgrade, nodes_have_a_stage
 from conformance.targets.nvidia.workloads import Workload
@@ -47,6 +51,14 @@ OPERANDS: dict[str, Callable[["Installation"], Operand]] = {
     "hostengine": attrgetter("hostengine"),
     "exporter": attrgetter("exporter"),
 }
+
+
+def _from_the_table(name: str, operator: "Installation") -> Operand:
+    row = OPERAND_TABLE[name]
+    return Operand(row.title, dict(row.labels), operator.cluster, operator.timeline)
+
+
+OPERANDS |= {name: partial(_from_the_table, name) for name in OPERAND_TABLE if name not in OPERANDS}
 _CRASH_LOOP = 3
 _NAMED_VALUES = 12
 
@@ -111,14 +123,21 @@ class Installation:
         with self.timeline.step(f"Install the {'older ' if older else ''}chart of {target.name}"):
             if images := target.driver_images_for(self.setup.pools):
                 self.cluster.load_images(images)
-            prepare_cluster(self.cluster, self.setup)
+            prepare_cluster(self.cluster, self.setup, target)
+            objects = target.objects_for(self.setup)
+            of_the_chart = [found for found in objects if found["kind"] in target.schemas]
+            apply_objects(self.cluster.api, [found for found in objects if found not in of_the_chart])
             try:
                 install_chart(older or target, self.setup, self.cluster)
             except Violation as error:
                 if older:
                     raise Inconclusive(f"The chart in --upgrade-from is at fault.\n{error}") from error
                 raise
-            self.timeline.watch([resource.kind for resource in self.resources])
+            apply_objects(self.cluster.api, of_the_chart)
+            named = [
+                feature.kind for feature in Feature if any(feature.kind.name == found["kind"] for found in objects)
+            ]
+            self.timeline.watch([*(resource.kind for resource in self.resources), *named])
 
     def upgrade(self, values: Mapping[str, Any] = {}) -> None:
         """To the target's chart, with these values on top of the setup's."""
@@ -141,15 +160,17 @@ class Installation:
         if not self.setup.has_operator:
             working = self.dra.plugins.is_running & self.dra_controller.is_running & self.offers_all_gpus
             return working.named("the DRA driver's controller and plugins run, and offer every GPU")
-        operands = [self.driver.operand, self.dra.plugins if self.setup.uses_dra else self.device_plugin]
-        operands += [self.exporter] * (not self.setup.lean) + [self.hostengine] * self.setup.hostengine
-        checks = [
-            *(resource.is_ready for resource in self.resources),
-            *(operand.is_running for operand in operands),
-            ALL_PODS_ARE_READY,
-            self.offers_all_gpus,
-            *([] if self.setup.lean else [self.exporter.exports_all_gpus]),
-        ]
+        values = values_of(self.setup)
+        has_exporter = bool(values["dcgmExporter"]["enabled"])
+        if self._follows_a_policy:
+            running, exports = [operands_are_placed(self.cluster)], self.exporter.exports_its_gpus
+        else:
+            operands = [self.dra.plugins if self.setup.uses_dra else self.device_plugin]
+            operands += [self.driver.operand] * bool(values["driver"]["enabled"])
+            operands += [self.exporter] * has_exporter + [self.hostengine] * self.setup.hostengine
+            running, exports = [operand.is_running for operand in operands], self.exporter.exports_all_gpus
+        ready = [resource.is_ready for resource in self.resources]
+        checks = [*ready, *running, ALL_PODS_ARE_READY, self.offers_all_gpus, *[exports] * has_exporter]
         resources = " and ".join(resource.kind.name for resource in self.resources)
         return reduce(and_, checks).named(f"{resources} ready, with running operands that offer and export every GPU")
 
@@ -202,16 +223,34 @@ class Installation:
         offer_images_as(self.cluster, renamed)
 
     def define_monitoring_kinds(self) -> None:
-        define_monitoring_kinds(self.cluster.api)
+        define_kinds(self.cluster.api, OF_PROMETHEUS)
 
     def driver_upgrade(self, fleet: Fleet) -> DriverUpgrade:
         return DriverUpgrade(self.resources, fleet)
 
-    def workload(self) -> Workload:
-        return Workload(self.cluster, self.timeline, self.setup.uses_dra)
+    def workload(self, node: int = 0, resource: str = "") -> Workload:
+        """By default it asks for the first resource that the node is due."""
+        resource = resource or min(self._due_resources(node), default=GPU)
+        return Workload(self.cluster, self.timeline, self.setup.uses_dra, self.cluster.nodes[node], resource)
 
-    def fleet(self) -> Fleet:
-        return Fleet(self.cluster, self.timeline, self.setup.uses_dra)
+    @property
+    def has_gpus_for_pods(self) -> bool:
+        """It has not if the plugin is switched off."""
+        return bool(self._due_resources(0))
+
+    def _due_resources(self, node: int) -> Collection[str]:
+        state = self.timeline.state
+        found = state.find(NODE, "", self.cluster.nodes[node]) if self._follows_a_policy else None
+        offer = NodeExpectation(self.cluster, state, found).offer if found else None
+        return [GPU] if offer is None else offer
+
+    @property
+    def _follows_a_policy(self) -> bool:
+        """Whether what the nodes are due can be worked out."""
+        return self.cluster.is_own and not self.setup.uses_dra
+
+    def fleet(self, habit: Habit = "plain") -> Fleet:
+        return Fleet(self.cluster, self.timeline, self.setup.uses_dra, habit, min(self._due_resources(0), default=GPU))
 
     def compute_domain(self) -> ComputeDomain:
         return ComputeDomain(self.cluster, self.timeline)
@@ -253,4 +292,8 @@ class Installation:
 
     @property
     def offers_all_gpus(self) -> Check:
+        if self._follows_a_policy:
+            if self._target and (self.setup.objects != "[]" or reads_config_maps(self._target.values_for(self.setup))):
+                self.timeline.watch([CONFIG_MAP])
+            return devices_are_offered(self.cluster)
         return nodes_offer(partial(gpus_of, self.cluster), self.setup.uses_dra).named("every GPU is offered")

@@ -13,7 +13,9 @@ from conformance.timeline.state import State
 
 
 class _GpuCounter(Operand):
-    def _counts(self, verb: str, ask: Callable[[Object], int | str], has_gpus: bool = True) -> Check:
+    def _counts(
+        self, verb: str, ask: Callable[[Object], int | str], has_gpus: bool = True, is_everywhere: bool = True
+    ) -> Check:
         """Each pod reports the GPUs of its node, or none. `ask` returns a number, or what it got instead."""
 
         def due(node: str) -> int:
@@ -32,9 +34,8 @@ class _GpuCounter(Operand):
                 f"{pod} {verb} {answer} GPUs" if isinstance(answer, int) else answer for pod, answer in answers.items()
             ]
             is_right = all(answer == due(hosts.get(pod, "")) for pod, answer in answers.items())
-            return Finding(
-                is_right and len(answers) == len(self.cluster.nodes), "; ".join(seen) or f"{self.title} has no pod"
-            )
+            asked = self.cluster.nodes if is_everywhere else self.pods(state)
+            return Finding(is_right and len(answers) == len(asked), "; ".join(seen) or f"{self.title} has no pod")
 
         counts = sorted(set(map(due, self.cluster.nodes)))
         gpus = f"{' or '.join(map(str, counts))} GPU{'' if counts == [1] else 's'}"
@@ -61,6 +62,11 @@ class Exporter(_GpuCounter):
     @property
     def exports_all_gpus(self) -> Check:
         return self._counts("has DCGM_FI_* series for", self._scrape)
+
+    @property
+    def exports_its_gpus(self) -> Check:
+        """On the nodes that it runs on, if any."""
+        return self._counts("has DCGM_FI_* series for", self._scrape, is_everywhere=False)
 
     def _scrape(self, pod: Object) -> int:
         page = self.cluster.api.text(POD.path(self.namespace, f"{name_of(pod)}:9400") + "/proxy/metrics")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Self
 
 from conformance.clusters.cluster import Cluster
+from conformance.gpus.sharing import GPU
 from conformance.images.base import PAUSE_IMAGE
 from conformance.kube.api import POD, RESOURCE_CLAIM, Object
 from conformance.kube.objects import is_terminating, is_up, pod_problem
@@ -20,17 +21,20 @@ _SCRIPT = f'trap exit TERM; nvidia-smi -L; python3 -S -c "{_USE}" & wait'
 CLAIM_SPEC = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com"}}]}}
 
 
-def gpu_pod_spec(claim: Object | None) -> Object:
+def gpu_pod_spec(claim: Object | None, resource: str = GPU) -> Object:
     """It asks for one GPU, through the claim or else the device plugin."""
-    resources = {"claims": [{"name": "gpu"}]} if claim else {"limits": {"nvidia.com/gpu": 1}}
+    resources = {"claims": [{"name": "gpu"}]} if claim else {"limits": {resource: 1}}
     container = {"name": "main", "image": PAUSE_IMAGE, "command": ["sh", "-c", _SCRIPT], "resources": resources}
     return {"containers": [container]} | ({"resourceClaims": [{"name": "gpu", **claim}]} if claim else {})
 
 
 class Workload:
-    """A pod with one GPU, which runs on the first GPU node for as long as its block does."""
+    """A pod with one GPU, which runs on one node, by default the first, for as long as its block does."""
 
-    def __init__(self, cluster: Cluster, timeline: Timeline, through_dra: bool) -> None:
+    def __init__(
+        self, cluster: Cluster, timeline: Timeline, through_dra: bool, node: str = "", resource: str = GPU
+    ) -> None:
+        self._node, self._resource = node or cluster.nodes[0], resource
         self._cluster, self._timeline, self._through_dra = cluster, timeline, through_dra
         self._name = f"gpu-workload-{secrets.token_hex(2)}"
         self._title = "a pod that asks for one GPU"
@@ -41,8 +45,8 @@ class Workload:
         api, metadata = self._cluster.api, {"name": self._name}
         if self._through_dra:
             api.create(RESOURCE_CLAIM, USERS_NAMESPACE, {"metadata": metadata, "spec": CLAIM_SPEC})
-        spec = gpu_pod_spec({"resourceClaimName": self._name} if self._through_dra else None)
-        spec |= {"restartPolicy": "Never", "nodeSelector": {"kubernetes.io/hostname": self._cluster.nodes[0]}}
+        spec = gpu_pod_spec({"resourceClaimName": self._name} if self._through_dra else None, self._resource)
+        spec |= {"restartPolicy": "Never", "nodeSelector": {"kubernetes.io/hostname": self._node}}
         pod = {"metadata": metadata, "spec": spec}
         self._timeline.written(POD, api.create(POD, USERS_NAMESPACE, pod))
         return self
@@ -56,10 +60,14 @@ class Workload:
 
     @property
     def sees_its_gpus(self) -> Check:
+        """A device for a virtual machine shows nothing to a container."""
+        if not self._resource.startswith((GPU, "nvidia.com/mig-")):
+            return self.is_running
+
         def look(state: State) -> Finding:
             log = self._log(state)
             seen = f"it printed {log!r}" if log else self.is_running.look(state).seen
-            return Finding(len(self._uuids(state)) == 1, seen)
+            return Finding(len(self._uuids(state)) == 1 and log.count("(UUID: MIG-") <= 1, seen)
 
         return Check(f"{self._title} runs and sees exactly that", look, (self._output,))
 
@@ -75,7 +83,7 @@ class Workload:
     def lacks_gpu(self, index: int) -> Check:
         """Check that the GPU with that index is not among those that `sees_its_gpus` last read."""
         shape = self._cluster.shape
-        uuid = shape.gpu_profile.uuid(self._cluster.nodes[0], index)
+        uuid = shape.gpu_profile.uuid(self._node, index)
 
         def look(state: State) -> Finding:
             return Finding(uuid not in self._uuids(state), f"it printed {self._log(state)!r}")
@@ -85,6 +93,13 @@ class Workload:
     @property
     def is_running(self) -> Check:
         return self._is("running", lambda pod: not is_terminating(pod) and is_up(pod))
+
+    @property
+    def is_gone(self) -> Check:
+        def look(state: State) -> Finding:
+            return Finding(state.find(POD, USERS_NAMESPACE, self._name) is None, f"{self._name} is still there")
+
+        return Check(f"{self._title} is gone", look)
 
     @property
     def is_unschedulable(self) -> Check:

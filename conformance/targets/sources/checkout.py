@@ -10,14 +10,17 @@ from conformance.images.executables import program_files
 from conformance.images.oci import Image, digest_of, folder_digest, layer
 from conformance.images.stand_ins import stand_in_image
 from conformance.programs.architecture import Architecture
+from conformance.targets.contracts import Version
 from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN
 from conformance.targets.target import DRA_DRIVER, OPERATOR, reference_for
 
 _OPERATOR_CHART = "deployments/gpu-operator"
+_PUBLISHES_NODE_FEATURES = (0, 19)  # from this version on, feature discovery does by default
 HOOK_PROGRAMS = ("manage-crds", "cleanup-gpuclusters")
 REPLACING = {  # the executables that take a stand-in's place
     "validator": ("nvidia-validator",),
     "device-plugin": ("nvidia-device-plugin",),
+    "feature-discovery": ("gpu-feature-discovery",),
     DRA_DRIVER: (DRA_PLUGIN, "compute-domain-kubelet-plugin", DRA_CONTROLLER),
 }
 _FROM_CHECKOUT = {
@@ -52,10 +55,14 @@ def operator_image(checkout: Path, binaries: Path, architecture: Architecture) -
     return base_image(reference_for(OPERATOR), architecture, own, ["gpu-operator"], environment, user="1000:1000")
 
 
-def operand_image(role: str, programs: list[Path], checkout: Path | None, architecture: Architecture) -> Image:
-    """The stand-in's image, with real programs in the place of its own."""
+def operand_image(
+    role: str, programs: list[Path], checkout: Path | None, architecture: Architecture, version: Version = ()
+) -> Image:
+    """The stand-in's image, with real programs in the place of its own. It acts like that version of the real one."""
     files = program_files(programs, architecture) | (_checked_out(role, checkout) if checkout and programs else {})
-    return stand_in_image(role, reference_for(role), architecture, files)
+    has_new_default = role == "feature-discovery" and version >= _PUBLISHES_NODE_FEATURES
+    environment = {"USE_NODE_FEATURE_API": "true"} if has_new_default else {}
+    return stand_in_image(role, reference_for(role), architecture, files, environment)
 
 
 def digests_of_files(role: str, checkout: Path) -> dict[str, str]:

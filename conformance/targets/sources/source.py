@@ -10,13 +10,15 @@ from conformance.errors import UsageError
 from conformance.images.oci import Image, digest_of, folder_digest
 from conformance.images.registries import obtain
 from conformance.programs.architecture import Architecture
+from conformance.targets.contracts import Version
 from conformance.targets.setups import DRA_CONTROLLER, DRA_PLUGIN, VALIDATOR
 from conformance.targets.sources import charts, checkout
 from conformance.targets.sources.reference import REFERENCE, known_defects, reference_chart, reference_image
-from conformance.targets.target import DRA_DRIVER, OLDER_TAG, OPERATOR, ROLES, Target, reference_for
+from conformance.targets.target import DRA_DRIVER, OLDER_TAG, OPERATOR, ROLES, Target, operand_versions, reference_for
+from conformance.targets.values import values_in
 from conformance.yaml_files import merged
 
-# The links are made from the PCI bus, which the mocks do not show.
+# The links are to every device file that a driver could have, most of which the mocks do not know.
 _FOR_REAL_VALIDATOR = {
     "validator": {"driver": {"env": [{"name": "DISABLE_DEV_CHAR_SYMLINK_CREATION", "value": "true"}]}}
 }
@@ -36,6 +38,7 @@ class TargetSource:
     defects: Sequence[str]
     values: dict[str, Any]
     is_installed: bool = False  # on an existing cluster, where its name is found out
+    objects: Sequence[dict[str, Any]] = ()
 
     def __post_init__(self) -> None:
         if self.is_installed:
@@ -83,7 +86,12 @@ class TargetSource:
             for role in self._roles
             if self._is_pulled(role)
         }
-        images = {role: self._image(role, pulled.get(role, ""), architecture) for role in self._roles}
+        versions = operand_versions(values_in(chart / "values.yaml") if (chart / "values.yaml").exists() else {})
+        if self.upgrade_from:  # an older release gets the same stand-ins, so they act like the oldest
+            versions = {}
+        images = {
+            role: self._image(role, pulled.get(role, ""), architecture, versions.get(role, ())) for role in self._roles
+        }
         details["images"] = {
             role: {"source": pulled.get(role, "assembled"), "id": images[role].id}
             | ({"programs": [executable.name for executable in self._built(role)]} if self._built(role) else {})
@@ -94,7 +102,7 @@ class TargetSource:
         values = self.values | ({"defects": list(self.defects)} if self.is_self_check else {})
         for_mocks = _FOR_REAL_VALIDATOR if VALIDATOR in self._roles and self.has_real(VALIDATOR) else {}
         target = Target(self.name, chart, images, merged(for_mocks, values), details, mock_values=for_mocks)
-        target = replace(target, site_values=self.values, stand_ins=self.stand_ins)
+        target = replace(target, site_values=self.values, stand_ins=self.stand_ins, site_objects=self.objects)
         return self._with_older(target, architecture) if self.upgrade_from else target
 
     @property
@@ -126,11 +134,11 @@ class TargetSource:
         folder = self.dra_checkout if role == DRA_DRIVER and self.main_role == OPERATOR else self.checkout
         return Path(folder) if folder else None
 
-    def _image(self, role: str, source: str, architecture: Architecture) -> Image:
+    def _image(self, role: str, source: str, architecture: Architecture, version: Version = ()) -> Image:
         if source:
             return obtain(source, reference_for(role), architecture, self.mirrors)
         if role != OPERATOR:
-            return checkout.operand_image(role, self._built(role), self._checkout_of(role), architecture)
+            return checkout.operand_image(role, self._built(role), self._checkout_of(role), architecture, version)
         if self.is_self_check:
             return reference_image(architecture)
         return checkout.operator_image(Path(self.checkout), Path(self.binaries), architecture)

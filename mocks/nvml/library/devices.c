@@ -64,7 +64,7 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
         *device = bus.devices[index];
         return NVML_SUCCESS;
     }
-    return NVML_ERROR_NOT_FOUND;
+    return find_mig(uuid, device);
 }
 
 int nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index) {
@@ -93,13 +93,26 @@ static int number(const char *call, nvmlDevice_t device, const char *key, unsign
     return NVML_SUCCESS;
 }
 
-int nvmlDeviceGetName(nvmlDevice_t gpu, char *name, unsigned size) { return text(__func__, gpu, "name", name, size); }
-int nvmlDeviceGetUUID(nvmlDevice_t gpu, char *uuid, unsigned size) { return text(__func__, gpu, "uuid", uuid, size); }
+int nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size) {
+    char mig[ROW_SIZE], profile[ROW_SIZE], model[TEXT_SIZE], own[TEXT_SIZE];
+    if (!instance_of(device) || !name) return text(__func__, device, "name", name, size);
+    TRY(mig_rows(__func__, device, mig, profile));
+    TRY(text(__func__, device, "name", model, sizeof model));
+    TRY(row_text(mig, "name", own, sizeof own));
+    return snprintf(name, size, "%s MIG %s", model, own) < (int)size ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+int nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned size) {
+    char mig[ROW_SIZE], profile[ROW_SIZE];
+    if (!instance_of(device)) return text(__func__, device, "uuid", uuid, size);
+    TRY(mig_rows(__func__, device, mig, profile));
+    return row_text(mig, "uuid", uuid, size);
+}
+
 int nvmlDeviceGetMinorNumber(nvmlDevice_t gpu, unsigned *minor) { return number(__func__, gpu, "minor", minor); }
 int nvmlDeviceGetBrand(nvmlDevice_t gpu, unsigned *brand) { return number(__func__, gpu, "brand", brand); }
 int nvmlDeviceGetArchitecture(nvmlDevice_t gpu, unsigned *id) { return number(__func__, gpu, "architecture", id); }
 int nvmlDeviceGetPowerUsage(nvmlDevice_t gpu, unsigned *mw) { return number(__func__, gpu, "power_mw", mw); }
-int nvmlDeviceIsMigDeviceHandle(nvmlDevice_t gpu, unsigned *is_mig) { return number(__func__, gpu, NULL, is_mig); }
 
 int nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *celsius) {
     return number(__func__, device, "temperature_c", celsius);
@@ -111,9 +124,9 @@ int nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, unsigned *major, uns
 }
 
 int nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
-    char row[ROW_SIZE];
+    char row[ROW_SIZE], mig[ROW_SIZE];
     if (!memory) return NVML_ERROR_INVALID_ARGUMENT;
-    TRY(device_row(__func__, device, row));
+    TRY(instance_of(device) ? mig_rows(__func__, device, mig, row) : device_row(__func__, device, row));
     memory->total = memory->free = row_number(row, "memory_bytes");
     memory->used = 0;
     return NVML_SUCCESS;

@@ -5,10 +5,16 @@
 #include <unistd.h>
 
 atomic_int initialisations;
-static struct gpu { char unused; } handles[MAX_GPUS];
+static struct gpu { char unused; } handles[MAX_GPUS * HANDLES_PER_GPU];
 
-nvmlDevice_t handle_of(int minor) { return &handles[minor]; }
-int minor_of(nvmlDevice_t device) { return device >= handles && device < handles + MAX_GPUS ? device - handles : -1; }
+static int place_of(nvmlDevice_t device) {
+    return device >= handles && device < handles + sizeof handles / sizeof *handles ? device - handles : -1;
+}
+
+nvmlDevice_t handle_of(int minor) { return &handles[minor * HANDLES_PER_GPU]; }
+nvmlDevice_t handle_of_instance(int minor, int instance) { return handle_of(minor) + instance; }
+int minor_of(nvmlDevice_t device) { return place_of(device) < 0 ? -1 : place_of(device) / HANDLES_PER_GPU; }
+int instance_of(nvmlDevice_t device) { return place_of(device) < 0 ? 0 : place_of(device) % HANDLES_PER_GPU; }
 
 /* MOCK_NVML_ROOT stands in for / outside a container. */
 static const char *root(void) {
@@ -19,7 +25,9 @@ static const char *root(void) {
 FILE *open_table(void) {
     char path[4096];
     snprintf(path, sizeof path, "%s/proc/driver/nvidia/mock-gpus", root());
-    return fopen(path, "re");
+    FILE *table = fopen(path, "re");
+    /* A program in the node's own root, as after chroot, has no fake /proc. */
+    return table || *root() ? table : fopen("/var/lib/mock-gpu/proc/driver/nvidia/mock-gpus", "re");
 }
 
 int next_row(FILE *table, const char *kind, char row[ROW_SIZE]) {
@@ -53,6 +61,16 @@ int next_visible_gpu(FILE *table, char row[ROW_SIZE]) {
     while (next_row(table, "gpu", row)) {
         snprintf(path, sizeof path, "%s/dev/nvidia%lld", root(), row_number(row, "minor"));
         if (access(path, F_OK) == 0) return 1;
+    }
+    return 0;
+}
+
+int next_visible_mig(FILE *table, char row[ROW_SIZE]) {
+    char folder[4000], file[4096];
+    snprintf(folder, sizeof folder, "%s/dev/nvidia-caps", root());
+    while (next_row(table, "mig", row)) {
+        snprintf(file, sizeof file, "%s/nvidia-cap%lld", folder, row_number(row, "access"));
+        if (access(folder, F_OK) != 0 || access(file, F_OK) == 0) return 1;
     }
     return 0;
 }

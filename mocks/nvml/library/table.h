@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define MAX_GPUS 64
+#define HANDLES_PER_GPU 8 /* its own, and one for each MIG instance */
 #define ROW_SIZE 1024
 #define TEXT_SIZE 256
 #define POLL_MICROSECONDS 50000
@@ -20,6 +21,10 @@ extern atomic_int initialisations;
 /* A handle stands for a minor number, so it outlives changes to the table. Anything else has the minor -1. */
 nvmlDevice_t handle_of(int minor);
 int minor_of(nvmlDevice_t device);
+
+/* One handle serves for a MIG device, its GPU instance and its compute instance. A whole GPU has the instance 0. */
+nvmlDevice_t handle_of_instance(int minor, int instance);
+int instance_of(nvmlDevice_t device);
 
 FILE *open_table(void);
 int next_row(FILE *table, const char *kind, char row[ROW_SIZE]);
@@ -35,5 +40,12 @@ int device_row(const char *call, nvmlDevice_t device, char row[ROW_SIZE]);
 
 /* As with the real library, a process sees only the GPUs whose device files it has. */
 int next_visible_gpu(FILE *table, char row[ROW_SIZE]);
+
+/* A process that has some capability files sees only their MIG devices. One that has none sees them all. */
+int next_visible_mig(FILE *table, char row[ROW_SIZE]);
+
+/* The rows of a MIG device and of its profile. */
+int mig_rows(const char *call, nvmlDevice_t device, char mig[ROW_SIZE], char profile[ROW_SIZE]);
+int find_mig(const char *uuid, nvmlDevice_t *device);
 
 #pragma GCC visibility pop

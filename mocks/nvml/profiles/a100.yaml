@@ -12,5 +12,6 @@ device_defaults:
   compute_capability: {major: 8, minor: 0}
   memory: {total_bytes: 42949672960}
   pci: {device_id: 0x20B010DE, subsystem_id: 0x134F10DE}
+  mig: {max_gpu_instances: 7}
   power: {current_draw_mw: 72000}
   thermal: {temperature_gpu_c: 33}

@@ -12,5 +12,6 @@ device_defaults:
   compute_capability: {major: 10, minor: 0}
   memory: {total_bytes: 206158430208}
   pci: {device_id: 0x234110DE, subsystem_id: 0x181710DE}
+  mig: {max_gpu_instances: 7}
   power: {current_draw_mw: 145000}
   thermal: {temperature_gpu_c: 36}

@@ -12,5 +12,6 @@ device_defaults:
   compute_capability: {major: 9, minor: 0}
   memory: {total_bytes: 85899345920}
   pci: {device_id: 0x233010DE, subsystem_id: 0x16C110DE}
+  mig: {max_gpu_instances: 7}
   power: {current_draw_mw: 95000}
   thermal: {temperature_gpu_c: 33}

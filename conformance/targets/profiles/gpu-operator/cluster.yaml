@@ -18,19 +18,19 @@ calm:
 volatile:
   - keys: [nvidia.com/gpu-driver-upgrade-state, "nvidia.com/gpu-driver-upgrade-*-start-time", "nvidia.com/gpu-driver-upgrade.*"]
     reason: The upgrade controller writes them on its own timer.
+  - keys: ["nvidia.com/*.state"]
+    reason: The managers of MIG, vGPUs and confidential computing write them, and leave them.
   - keys: ["volumes.kubernetes.io/*", "node.alpha.kubernetes.io/*", "csi.volume.kubernetes.io/*"]
     reason: They are the kubelet's.
 
 needs_more:
   - fields: [ClusterPolicy.driver.enabled, ClusterPolicy.driver.useNvidiaDriverCRD, NVIDIADriver.default, NVIDIADriver.driverType]
     reason: The nodes then need a driver from elsewhere.
-  - fields: ["*.rdma.*"]
-    reason: The driver waits for a network driver that the mock nodes lack.
+  - fields: ["*.cdi.nriPluginEnabled"]
+    reason: The mock nodes give GPUs to operands only through a runtime class.
 
 labels:
   - changes:
-      - {nvidia.com/mig.capable: "true"}
-      - {nvidia.com/gpu.product: NVIDIA-A100-SXM4-40GB}
       - {nvidia.com/gpu.deploy.operands: "false"}
       - {feature.node.kubernetes.io/kernel-version.full: 6.8.0-mock}
       - {feature.node.kubernetes.io/pci-10de.present: "false"}

@@ -59,13 +59,32 @@ spec:
                     enabled: {type: boolean}
                     useNvidiaDriverCRD: {type: boolean}
                     secretEnv: {type: string}
+                    rdma: &switch {type: object, properties: {enabled: {type: boolean}}}
                 toolkit: &operand
                   type: object
                   properties: {<<: *container, enabled: {type: boolean}}
-                devicePlugin: *operand
+                devicePlugin:
+                  type: object
+                  properties:
+                    <<: *container
+                    enabled: {type: boolean}
+                    config: {type: object, properties: {name: {type: string}, default: {type: string}}}
                 gfd: *operand
                 dcgm: *operand
                 dcgmExporter: *operand
+                mig: {type: object, properties: {strategy: {type: string, enum: [none, single, mixed]}}}
+                migManager:
+                  type: object
+                  properties: {enabled: {type: boolean}, config: {type: object, properties: {name: {type: string}}}}
+                gds: *switch
+                gdrcopy: *switch
+                vgpuManager: *switch
+                sandboxWorkloads:
+                  type: object
+                  properties:
+                    enabled: {type: boolean}
+                    defaultWorkload: {type: string, enum: [container, vm-passthrough, vm-vgpu]}
+                    mode: {type: string, enum: [kubevirt, kata]}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -18,9 +18,16 @@ metadata: {name: cluster-policy}
 spec:
   daemonsets: {{ toJson $pods }}
   {{- $switches := dict "enabled" .Values.driver.enabled "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled }}
-  driver: {{ merge $switches $driver | toJson }}
-  {{- range list "toolkit" "devicePlugin" "gfd" "dcgm" "dcgmExporter" }}
+  driver: {{ merge $switches $driver (pick .Values.driver "rdma") | toJson }}
+  {{- $plugin := include "block" (list .Values.devicePlugin "enabled") | fromJson }}
+  {{- with .Values.devicePlugin.config }}{{ $_ := set $plugin "config" (pick . "name" "default") }}{{ end }}
+  devicePlugin: {{ toJson $plugin }}
+  {{- range list "toolkit" "gfd" "dcgm" "dcgmExporter" }}
   {{ . }}: {{ include "block" (list (get $.Values .) "enabled") }}
+  {{- end }}
+  {{- /* The rest of the stack has no defaults, and is passed on as it is given. */}}
+  {{- range $name, $block := pick .Values "mig" "migManager" "gds" "gdrcopy" "sandboxWorkloads" "vgpuManager" }}
+  {{ $name }}: {{ toJson $block }}
   {{- end }}
 {{- end }}
 {{- if and .Values.driver.enabled .Values.driver.nvidiaDriverCRD.enabled }}
