@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from conformance.config.flags import CONFIG, add_options, destination
 from conformance.config.options import (
+    BUNDLE_OPTIONS,
     CLUSTER_OPTIONS,
     EXISTING,
     EXISTING_OPTIONS,
@@ -125,8 +126,11 @@ def _parser() -> ArgumentParser:
     rbac.add_argument("--namespace", metavar="NAME", default="gpu-operator", help="where the target is installed")
 
     purpose = "write the reports of a saved or killed run again, or merge shards into --out"
-    report = command("report", "results.report", purpose, (replace(OPTIONS["out"], help="where to"), *GATE_OPTIONS))
+    report = command(
+        "report", "results.report", purpose, (replace(OPTIONS["out"], help="where to"), *GATE_OPTIONS, *BUNDLE_OPTIONS)
+    )
     report.add_argument("folders", nargs="+", metavar="DIR", help="the --out folder of a run")
+    report.add_argument("--write-waivers", metavar="FILE", help="draft a waiver for each bug that fails the gate")
 
     purpose = "show what broke, what was fixed and what no longer ran, and gate B with A as its baseline"
     compare = command("compare", "results.compare", purpose, (OPTIONS["strict"], OPTIONS["waivers"]))
@@ -137,4 +141,14 @@ def _parser() -> ArgumentParser:
     verify = command("verify", "verify.verify", "check a bundle offline, and judge its timelines again")
     verify.add_argument("bundle", metavar="FILE")
     verify.add_argument("--signers", metavar="FILE", help="ssh-keygen's allowed signers; FILE.sig must be from one")
+    verify.add_argument("--json", action="store_true", help="print JSON")
+
+    importing = command("import", "importing.import_report", "write a plan for a look-alike of a reporter's cluster")
+    importing.add_argument(
+        "path", metavar="PATH", help="a must-gather, as a folder or an archive, or a file of objects"
+    )
+    importing.add_argument("--out", metavar="FILE", help="where the plan goes (default: the terminal)")
+
+    new = command("new", "new.new", "write a scenario, plan or experiment to start from")
+    new.add_argument("name", metavar="NAME", help="its file: NAME.py, NAME.yaml for a plan, or NAME.json")
     return parser

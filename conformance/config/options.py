@@ -12,7 +12,9 @@ from conformance.errors import UsageError
 EXISTING, SIMULATED = "existing", "simulated"
 _DEFAULT_OUT = "reports/latest"
 _MAX_WORKERS, _MAX_ROUNDS, _MAX_EXPECTED = 64, 100, 10_000_000
-Group = Literal["target", "cluster", "existing", "run", "gate", "explore", "positional"]  # commands take whole groups
+Group = Literal[
+    "target", "cluster", "existing", "run", "bundle", "gate", "explore", "positional"
+]  # commands take whole groups
 Form = Literal["one", "many", "pairs", "switch"]
 
 
@@ -141,7 +143,9 @@ class Options:
     shard: str = _text("run", "I/N", "run only this part of the scenarios; `report` merges the parts")
     repeat: int | None = _count("run", _MAX_ROUNDS, "run everything that often, and report the flake rate")
     shuffle: str = _text("run", "SEED", "run in an order that this text decides")
-    bundle: str = _text("run", "FILE", "also write the evidence as one archive, for `verify`")
+    bundle: str = _text("bundle", "FILE", "also write the evidence as one archive, for `verify`")
+    about: str = _text("bundle", "FILE", "the organisation, product, version and contact that the bundle names")
+    anonymize: bool = _switch("bundle", "replace the names and addresses in the bundle")
     strict: bool | None = _switch("gate", "let advisory results decide the exit status too", None)
     baseline: str = _text("gate", "FILE", "the results.json of an earlier run; only new failures fail")
     waivers: Sequence[str] = _list("gate", "NAME_OR_FILE", "failures that are accepted until a date")
@@ -181,5 +185,5 @@ def _in(*groups: Group) -> tuple[Option, ...]:
 
 
 TARGET_OPTIONS, CLUSTER_OPTIONS, EXISTING_OPTIONS = _in("target"), _in("cluster"), _in("existing")
-GATE_OPTIONS, RUN_OPTIONS = _in("gate"), _in("run", "gate")
+GATE_OPTIONS, BUNDLE_OPTIONS, RUN_OPTIONS = _in("gate"), _in("bundle"), _in("run", "bundle", "gate")
 EXPLORE_OPTIONS = (*_in("explore", "gate"), *(OPTIONS[name] for name in ("workers", "shard", "out")))

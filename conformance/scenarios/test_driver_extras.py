@@ -29,7 +29,7 @@ TOKEN = "client_configuration_token.tok"
 FILES = [
     config_map("licence", "gridd.conf", TOKEN),
     config_map("modules", "nvidia.conf"),
-    config_map("topology", "virtualTopology.xml"),
+    config_map("guest-layout", "nvidia-topologyd.conf"),
 ]
 WITH_POLICY, WITH_DRIVER = (
     replace(setup, gpus=1, lean=True, hostengine=False).with_objects(FILES) for setup in (CLUSTER_POLICY, NVIDIA_DRIVER)
@@ -38,14 +38,17 @@ PATHS = {
     "/drivers/gridd.conf": "licence",
     f"/drivers/ClientConfigToken/{TOKEN}": "licence",
     "/drivers/nvidia.conf": "modules",
-    "/etc/nvidia/virtualTopology.xml": "topology",
+    "/etc/nvidia/nvidia-topologyd.conf": "guest-layout",
 }
 MODULES = {"kernelModuleConfig": {"name": "modules"}}
 OF_POLICY = {
     "licensingConfig": {"configMapName": "licence", "nlsEnabled": True},
-    "virtualTopology": {"config": "topology"},
+    "virtualTopology": {"config": "guest-layout"},
 }
-OF_DRIVER = {"licensingConfig": {"name": "licence", "nlsEnabled": True}, "virtualTopologyConfig": {"name": "topology"}}
+OF_DRIVER = {
+    "licensingConfig": {"name": "licence", "nlsEnabled": True},
+    "virtualTopologyConfig": {"name": "guest-layout"},
+}
 
 
 @stack(

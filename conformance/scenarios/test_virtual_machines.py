@@ -83,5 +83,5 @@ def test_mixed_cluster_holds(operator: Installation, timeline: Timeline) -> None
     with operator.workload(node=0) as workload:
         timeline.eventually(workload.sees_its_gpus, timeline.deadlines.rollout)
         spared = workload.is_running & operator.driver.operand.keeps_running() & operator.device_plugin.keeps_running()
-        with timeline.throughout(spared), RelabelledNode(operator, {WORKLOAD: VIRTUAL}, node=1):
+        with timeline.throughout(spared), RelabelledNode(operator, {WORKLOAD: WHOLE}, node=2):
             nodes.settles()

@@ -16,7 +16,7 @@ def monitoring(spec: Object, suffix: str, gates: Sequence[Object], probes_gpus: 
         discovery = ["sh", "-c", f"dcgmi discovery -l | grep -qE '^[1-9][0-9]* {noun} found'"]
         seeing = {"exec": {"command": discovery}, "initialDelaySeconds": 15, "periodSeconds": 20, "timeoutSeconds": 10}
         probes = {"readinessProbe": listening, "livenessProbe": seeing if probes_gpus else listening}
-        engine = container("nvidia-dcgm-ctr", image(spec["dcgm"]), ["nv-hostengine"], {}, spec["dcgm"], **probes)
+        engine = container("nvidia-dcgm-ctr", image(spec["dcgm"]), ["nv-hostengine"], {}, spec["dcgm"]) | probes
         service = {"selector": {"app": hostengine}, "ports": [{"port": 5555}], "internalTrafficPolicy": "Local"}
         if "wrong-service-selector" in DEFECTS:
             service["selector"] = {"app": f"{hostengine}-engine"}

@@ -23,7 +23,7 @@ class MissingSecret(Refusal):
     pass
 
 
-def driver_container(reference: str, env: dict[str, str] = {}, spec: Object = {}) -> Object:
+def driver_container(reference: str, env: dict[str, str], spec: Object) -> Object:
     return container(
         "nvidia-driver-ctr",
         reference,

@@ -103,4 +103,4 @@ def _container(spec: Object, plugin: _Plugin) -> Object:
         port = plugin.health_port if "fixed-probe-ports" in DEFECTS else int(env["HEALTHCHECK_PORT"])
         health = {"grpc": {"port": port, "service": "liveness"}, "timeoutSeconds": 10}
         probes = {"startupProbe": health | {"periodSeconds": 1, "failureThreshold": 600}, "livenessProbe": health}
-    return container(plugin.name, image(spec), [plugin.program], env | _PATHS, spec, **probes)
+    return container(plugin.name, image(spec), [plugin.program], env | _PATHS, spec) | probes

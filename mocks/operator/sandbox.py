@@ -32,7 +32,7 @@ def sandbox_operands(spec: Object) -> list[Object]:
         plugin = container("plugin", stand_in("sandbox-device-plugin"), command, volumes=["vfio"])
         manifests.append(daemon_set("nvidia-sandbox-device-plugin-daemonset", [plugin], validations(*ready)))
     if is_on(spec, "vgpuManager", by_default=False):
-        driver = driver_container(stand_in("vgpu-manager") + SYSTEM)
+        driver = driver_container(stand_in("vgpu-manager") + SYSTEM, {}, {})
         manifests.append(daemon_set("nvidia-vgpu-manager-daemonset", [driver], [_driver_manager()], hostPID=True))
         manifests.append(_device_manager(validations("vgpu-manager")))
     return manifests

@@ -38,6 +38,7 @@ GROUPS = {
         "relabel-node": {"labels": {"rack": "7"}},
         "restart-container": EXPORTER,
         "revoke-permission": DAEMON_SETS | {"verb": "create"},
+        "run-workloads": {"habit": "local-storage"},
         "taint-node": {},
         "terminate-container": EXPORTER,
         "withhold-image": {"kind": "ClusterPolicy", "block": "dcgmExporter"},

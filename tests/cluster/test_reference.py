@@ -7,13 +7,13 @@ import pytest
 
 from conformance.cli.catalog import select
 from conformance.targets.sources.reference import known_defects
-from tests.ci_cases import ON_EMBEDDED, WITH_FAST
+from tests.ci_cases import OF_THE_STACK, ON_EMBEDDED, WITH_FAST
 from tests.support import ROOT, command, results_in, verdicts_in
 
 pytestmark = pytest.mark.cluster
 
 REASONS = {
-    "vacuous-ready": r"Seen: .*the driver has 0 pods for 1 GPU nodes",
+    "vacuous-ready": r"Seen: .*the driver has 0 pods on ",
     "no-secret-retry": r"Expected within 45 s: the driver's DaemonSet takes .* Secret driver-env\nSeen: .* lacks it",
     "stale-secret-status": r"is notReady.*\nSeen: NVIDIADriver has state ready, Ready=False, Error=True",
     "secret-checked-once": r"reports an error naming driver-env\nSeen: NVIDIADriver has state ready, Ready=True",
@@ -80,8 +80,9 @@ def test_everything_passes_without_a_defect(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_general_scenarios_pass_with_fast(tmp_path):
-    done = run(tmp_path, *WITH_FAST, "--fast")
+@pytest.mark.parametrize("cases", [WITH_FAST, OF_THE_STACK], ids=["general", "stack"])
+def test_the_other_profiles_pass_with_fast(cases, tmp_path):
+    done = run(tmp_path, *cases, "--fast")
     seen = {case: (result["verdict"], result["judged_on"]) for case, result in results_in(tmp_path).items()}
-    assert seen == {case: ("passed", provider) for case, provider in WITH_FAST.items()}, done.stdout
+    assert seen == {case: ("passed", provider) for case, provider in cases.items()}, done.stdout
     assert done.returncode == 0, done.stdout

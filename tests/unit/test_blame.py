@@ -20,7 +20,7 @@ from conformance.targets.installed import helm
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY
 from conformance.targets.setups import CLUSTER_POLICY, NVIDIA_DRIVER
-from conformance.targets.site_values import what_is_not_mocked
+from conformance.targets.site_values import following_site, what_is_not_mocked
 from conformance.targets.target import NO_STAND_IN, ROLES, Target, reference_for
 from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.deadlines import Deadlines
@@ -33,7 +33,7 @@ DEFAULTS = """
 driver: {enabled: true, rdma: {enabled: false}}
 dcgm: {enabled: false}
 dcgmExporter: {config: {name: ""}}
-migManager: {repository: registry.example.com, image: k8s-mig-manager, version: v1}
+newManager: {repository: registry.example.com, image: k8s-new-manager, version: v1}
 daemonsets: {labels: {}}
 hostPaths: {driverInstallDir: /run/nvidia/driver}
 sandboxWorkloads: {enabled: false, defaultWorkload: container}
@@ -100,15 +100,15 @@ def test_a_mount_that_cannot_succeed_ends_the_wait_and_is_named(installed):
 
 def test_an_object_that_only_the_users_site_has_is_not_the_targets_fault(installed):
     verdict, message = outcome(installed(*unmounted("site-metrics"), dcgmExporter={"config": {"name": "site-metrics"}}))
-    assert (verdict, "dcgmExporter.config.name names the ConfigMap site-metrics" in message) == ("inconclusive", True)
+    assert (verdict, "config.name names the missing ConfigMap site-metrics" in message) == ("inconclusive", True)
 
 
 def test_an_operand_without_a_stand_in_is_never_pulled_and_is_named(installed, target):
-    block = target().values_for(CLUSTER_POLICY)["migManager"]
+    block = target().values_for(CLUSTER_POLICY)["newManager"]
     image = "{repository}/{image}:{version}".format(**block)
     assert (image.startswith(NO_STAND_IN), block["imagePullPolicy"]) == (True, "Never")
     verdict, message = outcome(installed(stuck(image, waiting("ErrImageNeverPull"))))
-    assert (verdict, "no stand-in for mig-manager" in message) == ("inconclusive", True)
+    assert (verdict, "no stand-in for new-manager" in message) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_target_that_does_not_come_up_is_blamed_only_if_no_value_of_the_users_
     ],
 )
 def test_what_is_not_mocked_is_named_before_a_cluster_starts(target, values, path):
-    reason = what_is_not_mocked(target(**values), CLUSTER_POLICY)
+    reason = what_is_not_mocked(site := target(**values), following_site(site, CLUSTER_POLICY))
     assert path in reason and bool(reason) == bool(path)
 
 

@@ -84,12 +84,44 @@ def upgrading(*stages, **limits):
     return [changed(policy(**limits)), *idle, *steps]
 
 
+def event(reason, message, at=10):
+    about = {"namespace": NAMESPACE, "uid": "operand", "fieldPath": "spec.containers{main}"}
+    return changed(stored("Event", "e", NAMESPACE, reason=reason, message=message, involvedObject=about), at, "ADDED")
+
+
+def ending(grace):
+    made = running("operand")
+    made["metadata"] |= {"deletionTimestamp": "2027-01-01T00:00:00Z", "deletionGracePeriodSeconds": grace}
+    return changed(made, 9)
+
+
+def deserted(**labels):
+    workload = running("job", {"name": "main", "resources": {"limits": {"nvidia.com/gpu": "1"}}})
+    workload["metadata"]["namespace"] = "default"
+    driver = running("driver", labels=DRIVER)
+    return [*map(changed, [node(**labels), driver, workload]), changed(driver, 10, "DELETED")]
+
+
+def waiting_for_pods(message):
+    resource = driver_resource("notReady", message)
+    resource["spec"] = {"upgradePolicy": {"autoUpgrade": False}}
+    resource["status"]["conditions"][1]["reason"] = "DriverNotReady"
+    return [changed(resource), changed(daemon_set(owner="default", updated=0))]
+
+
+CORDONED = [changed(node(stage="drain-required", cordoned=True), change="EXISTING")]
 STALE = changed(driver_resource("ready", "no Secret"), 10)
 READY = changed(driver_resource("ready"))
 OPERATOR = {"app": "gpu-operator"}
 HOST_PORT = {"name": "web", "ports": [{"containerPort": 9400}]}
 TWO_BEGIN = (0, "cordon-required"), (1, "cordon-required")
 BREAKS = {
+    "hooks-run/probe-of-main": [event("Unhealthy", "sh: /scripts/probe.sh: Permission denied")],
+    "hooks-run/post-start-of-main": [event("FailedPostStartHook", "PostStartHook failed")],
+    "hooks-run/pre-stop-of-main": [ending(30), event("FailedPreStopHook", "PreStopHook failed")],
+    "nothing-stranded/cordoned-node": [*CORDONED, changed(node(cordoned=True), 10)],
+    "nothing-stranded/workload-without-driver": deserted(),
+    "nothing-stranded/nvidiadriver-waits-for-ready-pods": waiting_for_pods("Waiting for driver pod to be ready"),
     "status-truth/nvidiadriver-ready-despite-reconcile-failed": [STALE],
     "status-truth/nvidiadriver-ready-with-unready-pods": [READY, changed(daemon_set(owner="default", ready=0))],
     "status-truth/nvidiadriver-ready-with-outdated-pods": [READY, changed(daemon_set(owner="default", updated=0))],
@@ -136,6 +168,12 @@ BREAKS = {
     ],
 }
 NEAR_MISSES = {
+    "a probe runs, and fails": [event("Unhealthy", "Startup probe failed: the module is not loaded")],
+    "a hook is killed with its pod": [ending(1), event("FailedPreStopHook", "PreStopHook failed")],
+    "an administrator cordons a node": [changed(node(cordoned=True), 10)],
+    "the node is uncordoned in time": [*CORDONED, changed(node(cordoned=True), 10), changed(node(), 20)],
+    "an administrator takes the driver off": deserted(**{"nvidia.com/gpu.deploy.driver": "false"}),
+    "the status says what is awaited": waiting_for_pods("1 pod is outdated"),
     "the state follows in time": [STALE, changed(driver_resource("notReady", "no Secret"), 14)],
     "two short lapses": [STALE, READY | {"time": 14}, STALE | {"time": 15}, READY | {"time": 19}],
     "a fault excuses it": [*fault(5, 50, "status-truth/*"), STALE, READY | {"time": 54}],

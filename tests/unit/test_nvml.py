@@ -1,10 +1,15 @@
 """The mock library, through NVIDIA's own bindings."""
 
+import fcntl
 import re
 from pathlib import Path
 
 import pynvml
 import pytest
+
+from conformance.gpus import mig
+from mocks.node import partitions
+from mocks.node.kernel import ModuleInUse
 
 
 def test_it_reports_the_profile(nvml):
@@ -52,7 +57,7 @@ def test_wrong_requests_get_nvmls_errors(nvml):
     with pytest.raises(nvml.NVMLError_NotFound):
         nvml.nvmlDeviceGetHandleByUUID("GPU-none")
     with pytest.raises(nvml.NVMLError_NotSupported):
-        nvml.nvmlDeviceGetMigMode(nvml.nvmlDeviceGetHandleByIndex(0))
+        nvml.nvmlDeviceGetNvLinkState(nvml.nvmlDeviceGetHandleByIndex(0), 0)
 
 
 def test_every_call_of_the_bindings_has_a_symbol(library):
@@ -68,3 +73,69 @@ def test_nvidia_smi_lists_what_the_library_reports(nvml, kernel, nvidia_smi):
     ]
     kernel.set_vanished(True)
     assert nvidia_smi("-L").returncode == 6
+
+
+@pytest.fixture
+def split(kernel):
+    """The second GPU has three MIG devices."""
+    first, second = partitions.gpus_of(kernel)
+    gpus = [first, mig.split(second, {"1g.10gb": 2, "3g.40gb": 1})]
+    partitions.set_mig(kernel, gpus)
+    (kernel.state / "dev/nvidia-caps").mkdir()
+    for row in kernel.rows("mig"):
+        (kernel.state / f"dev/nvidia-caps/nvidia-cap{row['access']}").touch()
+    return gpus[1].mig
+
+
+def mig_devices(nvml, gpu):
+    for index in range(nvml.nvmlDeviceGetMaxMigDeviceCount(gpu)):
+        try:
+            yield nvml.nvmlDeviceGetMigDeviceHandleByIndex(gpu, index)
+        except nvml.NVMLError_NotFound:
+            continue
+
+
+def test_mig_devices_are_found_with_their_parent_and_size(nvml, split):
+    gpus = [nvml.nvmlDeviceGetHandleByIndex(index) for index in (0, 1)]
+    assert [nvml.nvmlDeviceGetMigMode(gpu) for gpu in gpus] == [[0, 0], [1, 1]]
+    devices = list(mig_devices(nvml, gpus[1]))
+    assert [nvml.nvmlDeviceGetUUID(device) for device in devices] == [device.uuid for device in split]
+    assert [nvml.nvmlDeviceGetGpuInstanceId(device) for device in devices] == [1, 2, 3]
+    assert [nvml.nvmlDeviceGetAttributes(device).gpuInstanceSliceCount for device in devices] == [3, 1, 1]
+    assert [round(nvml.nvmlDeviceGetMemoryInfo(device).total / 1e10) for device in devices] == [4, 1, 1]
+    device = nvml.nvmlDeviceGetHandleByUUID(split[1].uuid)
+    assert [nvml.nvmlDeviceIsMigDeviceHandle(handle).value for handle in (device, gpus[1])] == [1, 0]
+    assert nvml.nvmlDeviceGetIndex(nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(device)) == 1
+
+
+def test_a_gpu_instance_has_its_profile_and_place(nvml, split):
+    gpu = nvml.nvmlDeviceGetHandleByIndex(1)
+    profile = nvml.nvmlDeviceGetGpuInstanceProfileInfo(gpu, nvml.NVML_GPU_INSTANCE_PROFILE_3_SLICE, version=1)
+    instance = nvml.nvmlGpuInstanceGetInfo(nvml.nvmlDeviceGetGpuInstanceById(gpu, 1))
+    assert (profile.sliceCount, profile.instanceCount) == (3, 2)
+    assert (instance.profileId, instance.placement.size) == (profile.id, 4)
+
+
+def test_a_process_sees_only_the_mig_devices_whose_capabilities_it_has(nvml, kernel, split, nvidia_smi):
+    for row in kernel.rows("mig")[:2]:
+        (kernel.state / f"dev/nvidia-caps/nvidia-cap{row['access']}").unlink()
+    devices = mig_devices(nvml, nvml.nvmlDeviceGetHandleByIndex(1))
+    assert [nvml.nvmlDeviceGetUUID(device) for device in devices] == [split[2].uuid]
+    assert re.findall(r"MIG (\S+) +Device +\d+: \(UUID: (\S+)\)", nvidia_smi("-L").stdout) == [
+        ("1g.10gb", split[2].uuid)
+    ]
+
+
+def test_gpus_that_are_passed_through_leave_the_driver(nvml, kernel):
+    kernel.set_vfio(True)
+    drivers = {(gpu / "driver").resolve().name for gpu in (kernel.state / "sys-bus/pci/devices").iterdir()}
+    assert (nvml.nvmlDeviceGetCount(), drivers) == (0, {"vfio-pci"})
+
+
+def test_a_module_in_use_does_not_unload(kernel):
+    with (kernel.state / "users").open() as user, pytest.raises(ModuleInUse):
+        fcntl.flock(user, fcntl.LOCK_SH)
+        kernel.unload(is_forced=False)
+    assert kernel.loaded
+    kernel.unload(is_forced=False)
+    assert not kernel.loaded

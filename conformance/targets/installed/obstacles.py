@@ -49,7 +49,7 @@ class InstallationObstacles(Obstacles):
         for kind, name in _missing_objects(complaints) if self._site_values else ():
             paths = [path for path, value in self._site_values.items() if name in re.findall(r"[\w.-]+", str(value))]
             if paths and not self._exists(kind, name):
-                return f"Your value of {paths[0]} names the {kind.name} {name}, which is missing; add it with --apply FILE."
+                return f"Your value of {paths[0]} names the missing {kind.name} {name}; add it with --apply FILE."
         return ""
 
     def causes(self, state: State) -> list[str]:
