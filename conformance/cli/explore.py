@@ -45,7 +45,8 @@ def explore(parsed: Namespace) -> int:
     gate.require_same_target(describe_run(settings, None)[0])
     profile = profile_of(settings.source.main_role == DRA_DRIVER)
     strategies = chosen(options.strategy, STRATEGIES, "strategy")
-    selected = tasks_of(profile, strategies, chosen(options.setup, profile.cluster["setups"], "setup"))
+    setups = chosen(options.setup, [*profile.cluster["setups"], *profile.variants], "setup")
+    selected = tasks_of(profile, strategies, setups, are_named=bool(options.setup))
     tasks = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
     command = settings.command_line(["explore", f"--seed={options.seed}", *as_flags(options)])
     pending = {task.id: pending_result(task, settings.source.is_self_check, command) for task in tasks}

@@ -13,7 +13,7 @@ from conformance.explorer.coverage import Covered
 from conformance.explorer.saving import Saver
 from conformance.explorer.search import Harvest
 from conformance.explorer.survey import Survey
-from conformance.explorer.tasks import CHART, GENERATORS, Task
+from conformance.explorer.tasks import CHART, GENERATORS, VARIANTS, Task
 from conformance.explorer.trials import Finding, Stage
 from conformance.explorer.values import leaves
 from conformance.explorer.verification import Verified
@@ -24,6 +24,7 @@ from conformance.reporting.results import Result
 from conformance.reporting.run_folder import RunFolder
 from conformance.runner.own_environment import OwnEnvironment
 from conformance.targets.profile import profile_of
+from conformance.targets.schemas import VALUES, given_fields
 
 T = TypeVar("T")
 _PARTS_IN_A_BATCH = 12
@@ -76,8 +77,8 @@ class Campaign:
 
     def _possible(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """A setup that the target lacks, or that does not install, is not explored."""
-        stages = sorted({Stage(task.stage.setup_name) for task in tasks if task.generator != CHART})
-        lacking = {stage.setup_name: self.environment.missing_features(stage.setup) for stage in stages}
+        lacking = {task.stage.setup_name: self._lacking(task.stage) for task in tasks}
+        stages = sorted({Stage(task.stage.setup_name) for task in tasks if task.generator not in (CHART, VARIANTS)})
         problems = {}
         for stage, done in self.pool.each_done(
             Worker.survey, [(stage,) for stage in stages if not lacking[stage.setup_name]]
@@ -92,12 +93,22 @@ class Campaign:
         folder, mask = RunFolder(self.environment.settings.out), self.environment.settings.redactor.text
         for task in tasks:
             name = task.stage.setup_name
-            if task.generator == CHART or name in self._surveys:
+            if task.generator == CHART or not (lacking[name] or name in problems):
                 yield task
             elif lacking[name]:
                 folder.save(replace(self.pending[task.id], verdict="not-applicable", message=lacking[name]))
             else:
                 folder.save(replace(self.pending[task.id], message=mask(f"Not explored. {problems[name]}")))
+
+    def _lacking(self, stage: Stage) -> str:
+        target, setup = self.environment.target, stage.named_setup
+        fields = [path for path, _ in given_fields(setup.own_values) if path[2:] == ()]
+        fields += [("platform",)] * setup.is_openshift
+        unknown = [
+            path for path in fields if not any(target.knows((kind, *path)) for kind in (VALUES, *target.schemas))
+        ]
+        missing = f"The target has no {'.'.join(unknown[0])}." if unknown else ""
+        return self.environment.missing_features(stage.setup) or missing
 
     def _search(self, tasks: Sequence[Task], seed: str, is_fixed: bool) -> None:
         known = [*self.harvest.findings]

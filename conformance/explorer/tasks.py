@@ -13,10 +13,11 @@ from conformance.explorer.strategies.nodes import explore_instances, explore_nod
 from conformance.explorer.strategies.part import Part
 from conformance.explorer.strategies.references import explore_references
 from conformance.explorer.strategies.sequences import explore_sequences
+from conformance.explorer.strategies.variants import explore_variant
 from conformance.explorer.trials import Stage
 from conformance.targets.profile import TargetProfile
 
-CHART = "chart"
+CHART, VARIANTS = "chart", "variants"
 TRIED = "explore/tried/"
 
 
@@ -39,8 +40,9 @@ GENERATORS = {
     "instances": Generator("nodes", explore_instances, 1, awaits_pods=True),
     "sequences": Generator("sequences", explore_sequences, 2, awaits_pods=True, is_random=True),
     "crashes": Generator("crashes", explore_crashes, 3, awaits_pods=True, is_random=True),
+    VARIANTS: Generator(VARIANTS, explore_variant, 1, awaits_pods=True),
 }
-STRATEGIES = ("fields", CHART, "invalid", "nodes", "references", "sequences", "crashes")
+STRATEGIES = ("fields", CHART, "invalid", "nodes", "references", "sequences", "crashes", VARIANTS)
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,17 @@ def chosen(given: Sequence[str], known: Sequence[str], what: str) -> list[str]:
     return [name for name in known if name in names or not names]
 
 
-def tasks_of(profile: TargetProfile, strategies: Sequence[str], setups: Sequence[str]) -> list[Task]:
-    """Those of one stage are together, since they share a cluster."""
+def tasks_of(
+    profile: TargetProfile, strategies: Sequence[str], setups: Sequence[str], are_named: bool = False
+) -> list[Task]:
+    """Those of one stage are together, since they share a cluster. Only a named variant gets all strategies."""
     calm = json.dumps(profile.cluster.get("calm", {}).get("values", {}), sort_keys=True)
 
     def of_setup(name: str) -> Iterator[Task]:
         for key, generator in sorted(GENERATORS.items(), key=lambda entry: entry[1].awaits_pods):
             stage = Stage(name, True, calm) if generator.awaits_pods else Stage(name)
-            if generator.strategy in strategies:
+            is_due = name in profile.variants if key == VARIANTS else are_named or name not in profile.variants
+            if is_due and generator.strategy in strategies:
                 yield from (Task(key, stage, number) for number in range(generator.parts))
 
     return [

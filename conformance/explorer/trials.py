@@ -21,9 +21,13 @@ class Stage:
     values: str = "{}"  # for the chart, as JSON
 
     @property
+    def named_setup(self) -> Setup:
+        return NAMED_SETUPS[self.setup_name]
+
+    @property
     def setup(self) -> Setup:
         nodes, spare_nodes = (2, 1) if self.awaits_pods else (1, 0)
-        setup = replace(NAMED_SETUPS[self.setup_name], nodes=nodes, spare_nodes=spare_nodes, has_prometheus=True)
+        setup = replace(self.named_setup, nodes=nodes, spare_nodes=spare_nodes, has_prometheus=True)
         return replace(setup, pools=setup.pools_for(nodes)).with_values(json.loads(self.values))
 
 

@@ -30,7 +30,7 @@ class Verified:
     snapshots: Sequence[Object] = ()  # after the install, and after each step
 
 
-def failed_install(lab: Lab, stage: Stage, error: Inconclusive) -> Finding | None:
+def failed_install(lab: Lab, stage: Stage, error: Exception) -> Finding | None:
     """Unless the cause may be ours or the user's."""
     first, _, seen = str(error).partition("\n")
     environment = lab.environment
@@ -87,7 +87,7 @@ def confirm(lab: Lab, alike: Sequence[Verified]) -> list[Verified]:
     peers = {name: places for verified in alike for name, places in verified.finding.peers.items()}
     needs = {need for step in first.steps if isinstance(step, Operation) for need in step.definition.fault.needs}
     try:
-        require(needs, lab.environment.capabilities)
+        require([*needs, *first.stage.setup.needs], lab.environment.capabilities)
         observer = lab.observer_at_baseline(first.stage)
         played = replay(observer, first.steps, lambda offence: offence.name in names, ON_REAL_KUBELETS, peers)
     except MissingCapability:

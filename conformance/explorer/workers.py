@@ -19,7 +19,7 @@ from conformance.explorer.saving import Saver
 from conformance.explorer.search import Harvest, Search
 from conformance.explorer.strategies.part import Part
 from conformance.explorer.survey import Survey, survey
-from conformance.explorer.tasks import CHART, GENERATORS, Task
+from conformance.explorer.tasks import CHART, GENERATORS, VARIANTS, Task
 from conformance.explorer.trials import Finding, Stage
 from conformance.explorer.verification import Verified, confirm, failed_install, is_about_the_install, shrink
 from conformance.runner.own_environment import OwnEnvironment
@@ -77,6 +77,9 @@ class Worker:
                 str(error) if isinstance(error, Inconclusive) else f"The suite broke: {traceback.format_exc(limit=-3)}"
             )
             lab.close()
+            is_unsurveyed = task.generator == VARIANTS and isinstance(error, Inconclusive)
+            if is_unsurveyed and (finding := failed_install(lab, task.stage, error)):
+                harvest.add(finding)
         return Done(harvest, started, time.time() - started, problem)
 
     def shrink(self, findings: Sequence[Finding], noise: Sequence[str]) -> list[Verified | None]:

@@ -17,6 +17,11 @@ class TargetProfile:
     cluster: dict[str, Any]  # for what runs on a cluster
     chart: dict[str, Any]  # for what is only rendered
 
+    @property
+    def variants(self) -> dict[str, list[dict[str, str | None]]]:
+        """Further setups, each with the node labels that matter in it."""
+        return dict(self.cluster.get("variants", {}))
+
     def why_meant(self, offence: str, inputs: Sequence[str] = ()) -> str:
         """For the name of an offence, the reason why the target does that on purpose, if it does."""
         exceptions = [*self.cluster.get("meant", []), *self.chart.get("meant", [])]

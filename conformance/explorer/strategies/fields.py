@@ -55,7 +55,7 @@ def explore_fields(search: Search, part: Part) -> None:
 def explore_switches(search: Search, part: Part) -> None:
     """With the other fields as the chart has them, and with pods. What they leave must equal a new resource."""
     switching_off = defaultdict(list)  # by depth, since a block that is off hides what is inside it
-    for leaf in (leaf for leaf in leaves_of(search) if _is_a_switch(leaf) and not _excuse(search, leaf)):
+    for leaf in (leaf for leaf in leaves_of(search) if is_a_switch(leaf) and not _excuse(search, leaf)):
         present = value_at(search.spec, leaf.path)
         for sample in (
             sample for sample in samples(leaf, present) if sample.value or (sample.value is False and present)
@@ -71,7 +71,7 @@ def explore_switches(search: Search, part: Part) -> None:
 
 def explore_pairs(search: Search, part: Part) -> None:
     """A row of several switches tries all their pairs at once. Shrinking finds the pair."""
-    chance, switches = part.random, [leaf for leaf in leaves_of(search) if _is_a_switch(leaf)]
+    chance, switches = part.random, [leaf for leaf in leaves_of(search) if is_a_switch(leaf)]
     for context in ((), part.survey.all_on):
         with search.within(*context):
             options = {leaf.path: samples(leaf, value_at(search.spec, leaf.path)) for leaf in switches}
@@ -200,5 +200,5 @@ def _conclude(search: Search, leaf: Leaf, outcomes: Sequence[Outcome]) -> None:
         search.cover(Covered("field", name, "not-tried", reason))
 
 
-def _is_a_switch(leaf: Leaf) -> bool:
+def is_a_switch(leaf: Leaf) -> bool:
     return leaf.schema.get("type") == "boolean" or "enum" in leaf.schema

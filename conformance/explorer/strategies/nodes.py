@@ -77,11 +77,11 @@ def node_changes(search: Search) -> Iterator[Operation]:
     given = cluster.shape.pool_of(_NODE).node_labels
     for key, value in labels_of(search.snapshot.objects[f"Node {cluster.nodes[_NODE]}"].content).items():
         if key in given:
-            yield _relabel({key: None})
+            yield relabel({key: None})
             yield Operation("flap-node-label", {"label": key, "node": _NODE})
         elif not key.startswith(_OF_KUBERNETES):  # the target's own
-            yield _relabel({key: None})
-            yield _relabel({key: "false" if value == "true" else token((key,))})
+            yield relabel({key: None})
+            yield relabel({key: "false" if value == "true" else token((key,))})
     yield from (Operation("taint-node", {"effect": effect, "node": _NODE}) for effect in ("NoSchedule", "NoExecute"))
     yield from (Operation(name, {"node": _NODE}) for name in ("remove-node", "reboot-node"))
     yield Operation("add-node")
@@ -127,7 +127,7 @@ def _is_immutable(leaf: Leaf) -> bool:
 
 def _of_read_labels(search: Search, key: str) -> Iterator[Operation]:
     for entry in search.profile.cluster.get(key, ()):
-        yield from map(_relabel, entry["changes"])
+        yield from map(relabel, entry["changes"])
 
 
 def _is_read(search: Search, change: Operation) -> bool:
@@ -137,5 +137,5 @@ def _is_read(search: Search, change: Operation) -> bool:
     return is_listed or not any(labels.values())
 
 
-def _relabel(labels: dict[str, str | None]) -> Operation:
+def relabel(labels: dict[str, str | None]) -> Operation:
     return Operation("relabel-node", {"labels": labels, "node": _NODE})

@@ -2,6 +2,18 @@
 
 setups: [cluster-policy, nvidia-driver, gpu-cluster]
 
+variants:  # each with the node labels that choose something in it
+  mig: [{nvidia.com/mig.config: all-1g.5gb}, {nvidia.com/mig.config: all-3g.20gb}]
+  time-slicing: [{nvidia.com/device-plugin.config: renamed}, {nvidia.com/device-plugin.config: mps-quarters}]
+  mps: [{nvidia.com/device-plugin.config: whole}]
+  passthrough: [{nvidia.com/gpu.workload.config: container}]
+  vgpu: [{nvidia.com/vgpu.config: A100X-4C}, {nvidia.com/gpu.workload.config: vm-passthrough}]
+  kata: [{nvidia.com/cc.mode: "off"}]
+  host-driver: []
+  rhel: [{feature.node.kubernetes.io/kernel-version.full: 5.14.0-611.el9.x86_64}]
+  driver-extras: []
+  openshift: []
+
 status:
   field: state
   ready: ready
