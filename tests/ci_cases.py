@@ -2,7 +2,7 @@
 
 from conformance.cli.catalog import all_cases
 
-_ELSEWHERE = {"resilience", "upgrade", "scale", "stack", "deployment"}
+_ELSEWHERE = {"resilience", "upgrade", "scale", "stack", "rehearsal", "deployment"}
 ON_EMBEDDED = [case.id for case in all_cases() if _ELSEWHERE.isdisjoint(case.profiles)]
 WITH_FAST = {  # one case of each general scenario, with the provider that has to judge it
     "valid-edit/exporter-off": "simulated",

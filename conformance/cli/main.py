@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 import traceback
-from argparse import ArgumentParser
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from conformance.config.flags import CONFIG, add_options, destination
 from conformance.config.options import (
@@ -28,6 +28,30 @@ from conformance.config.options import (
 from conformance.errors import Inconclusive, MissingCapability, UsageError, Violation
 from conformance.redaction import Redactor
 from conformance.reporting.results import EXIT_INCOMPLETE, EXIT_INTERRUPTED, EXIT_USAGE, printable
+
+_GROUPS = {
+    "target": "the software under test",
+    "cluster": "the cluster and its mock GPUs",
+    "existing": "a cluster of your own",
+    "explore": "the search",
+    "run": "the run",
+    "gate": "the gate",
+    "bundle": "the bundle",
+}
+_BUILD = "--target gpu-operator --checkout DIR --binaries DIR"
+_EXAMPLES = (
+    "run --profile core --target reference",
+    f"run --profile core,stack --fast -n 2 {_BUILD}",
+    "run --profile rehearsal --target gpu-operator --version v26.7.0 --upgrade-from v26.3.3 --values site.yaml",
+    "run --provider existing --context staging --bundle health.tar.gz",
+    f"explore -n 2 {_BUILD}",
+    "diff reports/main reports/latest --markdown",
+    "explain secret-retry",
+    "up mig --target gpu-operator --version v26.7.0",
+    "inject lose-gpu gpu=1",
+    "report shard-1 shard-2 --out merged",
+    "import must-gather.tar.gz --out plan.yaml",
+)
 
 
 class _Parser(ArgumentParser):
@@ -69,14 +93,28 @@ def _complain(message: str) -> None:
         print("gpu-conformance:", printable(Redactor().text(message)).replace("\n", " "), file=sys.stderr)
 
 
+def _with_examples(command: str) -> dict[str, Any]:
+    examples = [f"  gpu-conformance {line}" for line in _EXAMPLES if line.split()[0] == command or not command]
+    return {
+        "epilog": "\n".join(["examples:", *examples]) * bool(examples),
+        "formatter_class": RawDescriptionHelpFormatter,
+    }
+
+
 def _parser() -> ArgumentParser:
-    parser = _Parser(prog="gpu-conformance", description="Break the NVIDIA GPU Operator on mock GPUs, and judge it.")
+    parser = _Parser(
+        prog="gpu-conformance",
+        description="Break the NVIDIA GPU Operator on mock GPUs, and judge it.",
+        **_with_examples(""),
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, function: str, purpose: str, options: Iterable[Option] = ()) -> ArgumentParser:
-        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False, **_with_examples(name))
         own.set_defaults(command=function)
-        add_options(own.add_argument, options)
+        options = [*options]
+        for group, title in _GROUPS.items():
+            add_options(own.add_argument_group(title).add_argument, [one for one in options if one.group == group])
         return own
 
     installing = (*TARGET_OPTIONS, *CLUSTER_OPTIONS, CONFIG)
@@ -137,6 +175,18 @@ def _parser() -> ArgumentParser:
     compare.add_argument("earlier", metavar="A", help="a results.json, or its folder")
     compare.add_argument("later", metavar="B", help="a later one")
     compare.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
+
+    diff = command("diff", "diff.diff", "show what two builds make differently from the same inputs")
+    summary = command("summary", "diff.summary", "print the gate and the diff against a baseline, for a pull request")
+    for own in (diff, summary):
+        own.add_argument("earlier", metavar="A", help="the --out folder of `explore` or `run`")
+        own.add_argument("later", metavar="B", help="that of the same command on another build")
+        own.add_argument("--accept", metavar="FILE", help="the ids of changes that are meant, each with its reason")
+        own.add_argument("--page", action="store_true", help="also add a page to the report in B")
+    diff.add_argument("--markdown", action="store_true", help="print Markdown")
+    diff.add_argument("--json", action="store_true", help="print JSON")
+
+    command("version", "version.version", "print the suite's version")
 
     verify = command("verify", "verify.verify", "check a bundle offline, and judge its timelines again")
     verify.add_argument("bundle", metavar="FILE")

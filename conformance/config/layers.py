@@ -63,7 +63,18 @@ def _is_path(name: str, text: str, path: Path) -> bool:
             return is_archive(text)
         case "scenarios":
             return is_plan_or_experiment(text) and path.exists()
-    return name in ("checkout", "binaries", "dra-checkout", "values", "apply", "out", "baseline", "bundle", "about")
+    return name in (
+        "checkout",
+        "binaries",
+        "dra-checkout",
+        "upgrade-from-binaries",
+        "values",
+        "apply",
+        "out",
+        "baseline",
+        "bundle",
+        "about",
+    )
 
 
 def combined(layers: Sequence[Layer]) -> Layer:

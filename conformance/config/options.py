@@ -90,7 +90,8 @@ class Options:
     checkout: str = _text("target", "DIR", "a checkout of the target, for its chart and assets")
     binaries: str = _text("target", "DIR", "the executables built from it, under their upstream names")
     dra_checkout: str = _text("target", "DIR", "a checkout of the DRA driver, if --binaries has its executables too")
-    upgrade_from: str = _text("target", "V_OR_REF", "the older release, chart or checkout for chart-upgrade")
+    upgrade_from: str = _text("target", "V_OR_REF", "the older release, chart or checkout to upgrade from")
+    upgrade_from_binaries: str = _text("target", "DIR", "the executables built from that older checkout")
     image: Mapping[str, str] = _mapping(
         "target", "ROLE=REF", "a real image, or a file from `docker save`, for the operator or an operand"
     )

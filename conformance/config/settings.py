@@ -65,6 +65,7 @@ class Settings:
             values=values,
             is_installed=options.provider == EXISTING,
             objects=objects,
+            upgrade_from_binaries=options.upgrade_from_binaries,
         )
         Deadlines.parse(options.deadline)  # refuses mistakes before anything is fetched
         return cls(layers, options, source, GpuProfile.load(options.gpu_profile), Path(options.out).resolve(), redactor)

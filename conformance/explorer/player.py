@@ -53,6 +53,7 @@ class Player:
     peers: Mapping[str, Collection[str]] = field(default_factory=dict)
     noise: Collection[str] = ()
     quick: QuickOperations | None = None
+    after_each_step: Callable[["Player"], None] = lambda _: None
     steps: list[Step] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
     _in_force: list[tuple[Operation, Fault | Applied, Meaning]] = field(default_factory=list)
@@ -64,6 +65,7 @@ class Player:
     def begin(self) -> list[Offence]:
         """On a cluster that has just been seen at rest."""
         self.observations.append(Observation(self.observer.current()))
+        self.after_each_step(self)
         return self._offences()
 
     def take(self, step: Step, judges: bool = True) -> list[Offence]:
@@ -144,6 +146,7 @@ class Player:
             self._look_again(_LOOK_AGAIN_SECONDS)
         if self.observer.awaits_pods and not self.observations[-1].is_tampered:
             offences += self._against_invariants(earlier, position)
+        self.after_each_step(self)
         return offences
 
     def _look_again(self, after: float) -> None:

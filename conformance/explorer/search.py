@@ -55,8 +55,16 @@ class Outcome:
 
 
 class Search:
-    def __init__(self, lab: Lab, stage: Stage, known: set[str], save: Callable[[Finding], None]) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        stage: Stage,
+        known: set[str],
+        save: Callable[[Finding], None],
+        after_each_step: Callable[[Player], None] = lambda _: None,
+    ) -> None:
         """An offence with a `known` name is not waited out again."""
+        self._after_each_step = after_each_step
         self.lab, self.stage, self.harvest, self._known, self._save = lab, stage, Harvest(), known, save
         self._context: list[Step] = []
         self._failures = 0
@@ -154,7 +162,14 @@ class Search:
 
         observer = self.lab.observer_at_baseline(self.stage)
         edits = QuickOperations(observer)
-        self._player = Player(observer, _PATIENCE, is_worth_waiting, noise=self.lab.noise, quick=edits)
+        self._player = Player(
+            observer,
+            _PATIENCE,
+            is_worth_waiting,
+            noise=self.lab.noise,
+            quick=edits,
+            after_each_step=self._after_each_step,
+        )
         self._note(self._player.begin())
         for step in self._context:
             self._player.take(step)

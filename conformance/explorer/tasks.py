@@ -28,6 +28,7 @@ class Generator:
     parts: int
     awaits_pods: bool = False
     is_random: bool = False  # so that another seed gives other inputs
+    is_repeatable: bool = True  # otherwise its steps or their outcomes depend on timing, and `diff` leaves them out
 
 
 GENERATORS = {
@@ -38,8 +39,8 @@ GENERATORS = {
     "references": Generator("references", explore_references, 1, is_random=True),
     "nodes": Generator("nodes", explore_nodes, 2, awaits_pods=True),
     "instances": Generator("nodes", explore_instances, 1, awaits_pods=True),
-    "sequences": Generator("sequences", explore_sequences, 2, awaits_pods=True, is_random=True),
-    "crashes": Generator("crashes", explore_crashes, 3, awaits_pods=True, is_random=True),
+    "sequences": Generator("sequences", explore_sequences, 2, awaits_pods=True, is_random=True, is_repeatable=False),
+    "crashes": Generator("crashes", explore_crashes, 3, awaits_pods=True, is_random=True, is_repeatable=False),
     VARIANTS: Generator(VARIANTS, explore_variant, 1, awaits_pods=True),
 }
 STRATEGIES = ("fields", CHART, "invalid", "nodes", "references", "sequences", "crashes", VARIANTS)

@@ -17,11 +17,13 @@ from conformance.explorer.chart import explore_chart
 from conformance.explorer.lab import Lab
 from conformance.explorer.saving import Saver
 from conformance.explorer.search import Harvest, Search
+from conformance.explorer.states import TrialStates
 from conformance.explorer.strategies.part import Part
 from conformance.explorer.survey import Survey, survey
 from conformance.explorer.tasks import CHART, GENERATORS, VARIANTS, Task
 from conformance.explorer.trials import Finding, Stage
 from conformance.explorer.verification import Verified, confirm, failed_install, is_about_the_install, shrink
+from conformance.reporting.run_folder import RunFolder
 from conformance.runner.own_environment import OwnEnvironment
 from conformance.targets.profile import profile_of
 
@@ -65,10 +67,10 @@ class Worker:
             if task.generator == CHART:
                 self._explore_chart(task.stage, harvest)
             else:
-                search, generator = (
-                    Search(lab, task.stage, self.known, self.saver.save_candidate),
-                    GENERATORS[task.generator],
-                )
+                generator = GENERATORS[task.generator]
+                states = TrialStates(RunFolder(self.simulated.settings.out).evidence(task.id), task.stage, found)
+                save_states = states.save if generator.is_repeatable else lambda _: None
+                search = Search(lab, task.stage, self.known, self.saver.save_candidate, save_states)
                 harvest = search.harvest
                 generator.explore(search, Part(found, task.number, generator.parts, seed))
                 search.close()

@@ -1,5 +1,6 @@
 """Waiting until the target has dealt with a change, whichever operands are on."""
 
+from conformance.errors import Violation
 from conformance.oracles.inventory import watch_inventory
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.rollouts import (
@@ -17,9 +18,14 @@ from conformance.timeline.checks import Check
 def converges(operator: Installation, offering_gpus: bool = True) -> None:
     """Fail unless the target comes to rest with all resources and pods ready."""
     timeline = operator.timeline
-    timeline.eventually(
-        _has_converged(operator, offering_gpus), timeline.deadlines.rollout, operator.operator_crash_loops
-    )
+    try:
+        timeline.eventually(
+            _has_converged(operator, offering_gpus), timeline.deadlines.rollout, operator.operator_crash_loops
+        )
+    except Violation:
+        timeline.at_each_rest()  # what it has made may show why
+        raise
+    timeline.at_each_rest()
 
 
 def given_convergence(operator: Installation) -> None:
@@ -29,6 +35,7 @@ def given_convergence(operator: Installation) -> None:
     operator.timeline.given(
         _has_converged(operator, True), operator.timeline.deadlines.install, operator.operator_crash_loops
     )
+    operator.timeline.at_each_rest()
 
 
 def await_reaction(operator: Installation) -> None:

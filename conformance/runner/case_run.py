@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from conformance.clusters.cluster import MAX_NODES
 from conformance.errors import Inconclusive, Violation
 from conformance.failing_steps import step_name
 from conformance.reporting.results import Result
@@ -13,6 +14,7 @@ from conformance.runner.cases import Case
 from conformance.runner.environment import Environment, pending_results
 from conformance.runner.evidence import Evidence
 from conformance.runner.further_results import judge_invariants, result_of_part
+from conformance.runner.resting_states import RestingStates
 from conformance.runner.testbeds import Testbed
 from conformance.runner.verdicts import failing_step, missing_evidence, verdict_of
 from conformance.targets.installed.installation import Installation
@@ -32,6 +34,7 @@ class CaseRun:
         self._folder.save(self._started)
         self._evidence = Evidence(self._folder.evidence(case.id), settings.redactor)
         self._testbed: Testbed | None = None
+        self._has_passed = False
 
     def require_runnable(self) -> None:
         if self._earlier_start:  # a second try could hide what killed the first
@@ -43,7 +46,13 @@ class CaseRun:
         self._testbed = testbed
         with testbed.installation(self.case, self._evidence) as operator:
             operator.timeline.has_evidence = False  # that the target was installed is none for the scenario
+            states = RestingStates(self.case.id, operator, self._folder.evidence(self.case.id))
+            is_compared = operator.cluster.is_own and operator.cluster.shape.machines <= MAX_NODES
+            if is_compared:
+                operator.timeline.at_each_rest = states.save
             yield operator
+            if is_compared and self.case.judges_install and self._has_passed:
+                states.save_the_install()
 
     def conclude(self, error: BaseException | None, scenario: object = None, in_set_up: bool = False) -> Result:
         """Save the verdict on how the scenario ended, while its installation is still there for evidence."""
@@ -51,6 +60,7 @@ class CaseRun:
         if error is None and not self.case.experiment:  # an experiment's journal is its evidence
             error = missing_evidence(operator.timeline if operator else None, scenario)
         verdict, message = verdict_of(error, in_set_up)
+        self._has_passed = verdict == "passed"
         steps = [failing_step(error, self.mask)] if error and verdict == "failed" else []
         seconds = round(time.time() - self._started.started, 1)
         result = replace(self._started, verdict=verdict, message=self.mask(message), seconds=seconds, steps=steps)
@@ -62,6 +72,8 @@ class CaseRun:
             parts = [result_of_part(result, name, self.mask(seen)) for name, seen in error.parts.items()]
             self._folder.save_further(result.id, "parts", parts)
         result = replace(result, measurements=dict(operator.timeline.measurements) if operator else {})
+        if operator and (remarks := operator.timeline.remarks):
+            result = replace(result, message="\n".join(filter(None, [result.message, *map(self.mask, remarks)])))
         self._folder.save(result)
         if verdict in ("failed", "inconclusive"):
             self._evidence.collect()

@@ -163,7 +163,7 @@ class OwnEnvironment(Environment):
         setup, older = self.resolved(setup), self.target.older
         if missing := self.target.lacks(setup):
             return f"The target has no {missing}."
-        if setup.variant != "older-chart":
+        if not setup.is_older:
             return ""
         if older is None:
             return "There is nothing to upgrade from; add --upgrade-from."

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import allure
@@ -54,6 +55,7 @@ class OwnTestbed:
         self._is_spent = not case.shares
         operator = evidence.operator = self._view(recorded, evidence.timeline_file)
         operator.timeline.before_failing = evidence.collect
+        operator.install_afresh = self._on_another_cluster
         operator.timeline.keeps_faults = self._environment.keeps_failure
         with closing(operator.timeline), recorded.completing(operator.timeline):
             if case.judges_install:
@@ -98,6 +100,15 @@ class OwnTestbed:
             recorded.recorder.stop()
             if not self._is_kept:
                 recorded.cluster.stop()
+
+    @contextmanager
+    def _on_another_cluster(self, setup: Setup) -> Iterator[Installation]:
+        other = OwnTestbed(replace(self._environment, reused=None, keeps_failure=False))
+        try:
+            with other.brought_up(setup) as operator:
+                yield operator
+        finally:
+            other.stop()
 
     def _view(self, recorded: RecordedCluster, timeline_file: Path = UNSAVED) -> Installation:
         return recorded.view(self._deadlines, timeline_file, self._environment.target)

@@ -1,5 +1,5 @@
-import json
 from functools import partial
+from json import dumps
 
 from conformance.faults import DeletedPod, EditedObject, RelabelledNode
 from conformance.fixtures import CONFIG_MAP, NAMED_SETUPS, Installation, Stack, Timeline, each_of
@@ -63,7 +63,7 @@ def test_edited_sharing_is_offered(operator: Installation, timeline: Timeline) -
     """An edit of the ConfigMap MUST leave the node's GPUs on offer, and MUST hold once the pods are restarted."""
     node = Stack(operator)
     thirds = {"version": "v1", "sharing": {"timeSlicing": {"resources": [{"name": GPU, "replicas": 3}]}}}
-    with EditedObject(operator, CONFIG_MAP, "shared-gpus", {"data": {"halves": json.dumps(thirds)}}):
+    with EditedObject(operator, CONFIG_MAP, "shared-gpus", {"data": {"halves": dumps(thirds)}}):
         timeline.eventually(node.offers({GPU: 4}) | node.offers({GPU: 6}))
         with DeletedPod(operator.device_plugin), DeletedPod(operator.operand("feature-discovery")):
             assert_is_offered(operator, {GPU: 6})

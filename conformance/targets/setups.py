@@ -27,7 +27,14 @@ CONTROLLER_SETTINGS = {  # none of them is a default
     "METRICS_PATH": "/statistics",
 }
 Variant = Literal[
-    "", "configured-controller", "health-checks", "custom-labels", "older-chart", "pristine", "server-side-apply"
+    "",
+    "configured-controller",
+    "health-checks",
+    "custom-labels",
+    "older-chart",
+    "older-release",
+    "pristine",
+    "server-side-apply",
 ]
 
 
@@ -76,6 +83,11 @@ class Setup:
         return (
             (replace(self.pools[0], count=nodes + self.spare_nodes),) if nodes and len(self.pools) == 1 else self.pools
         )
+
+    @property
+    def is_older(self) -> bool:
+        """It starts with what `--upgrade-from` names."""
+        return self.variant in ("older-chart", "older-release")
 
     @property
     def own_values(self) -> dict[str, Any]:

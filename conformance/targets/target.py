@@ -52,6 +52,7 @@ _FURTHER_ROLES = {  # by the path of the block, which only some charts have
     "vfioManager.driverManager": "driver-manager",
     "vgpuManager.driverManager": "driver-manager",
 }
+ROLE_OF_BLOCK = {path: role for role, path in VALUE_PATHS.items()} | _FURTHER_ROLES
 ROLES = tuple(dict.fromkeys([*VALUE_PATHS, *_FURTHER_ROLES.values()]))
 BUILT_FOR_A_SYSTEM = ("driver", "gds", "gdrcopy", "vgpu-manager")
 DRIVER_ROOT = "/run/nvidia/driver"

@@ -38,6 +38,7 @@ class Timeline:
     def __init__(self, recorder: Recorder, file: Path, deadlines: Deadlines) -> None:
         self.deadlines = deadlines
         self.before_failing: Callable[[], None] = lambda: None  # runs while the faults are still in force
+        self.at_each_rest: Callable[[], None] = lambda: None  # runs after a wait for the target to come to rest
         self.reaction_time: Callable[[State], float] = lambda _: 0.0  # what the target needs on this machine
         self.is_idle: Callable[[], bool] = lambda: False  # whether the cluster can prove that nothing is under way
         self.looks_at_every_event = True  # otherwise a wait looks once it has read all that has arrived
@@ -48,6 +49,7 @@ class Timeline:
         self.has_failed = False
         self.has_evidence = False  # some `given` came true, as it does for every fault
         self.measurements: dict[str, float] = {}  # for the result
+        self.remarks: list[str] = []  # likewise, whatever its verdict
         self.unused_faults: dict[int, str] = {}  # the titles of those that were made, but never entered
         self._recorder = recorder
         self._record = Record(recorder, file)

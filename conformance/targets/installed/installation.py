@@ -1,10 +1,10 @@
 """A target on a cluster, as one scenario sees it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial, reduce
 from operator import and_, attrgetter, or_
-from typing import Any
+from typing import Any, NoReturn
 
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.pool_members import gpus_of
@@ -16,6 +16,7 @@ from conformance.targets.installed.helm import install_chart, missing_hook_progr
 from conformance.targets.installed.obstacles import InstallationObstacles
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.prerequisites import apply_objects, prepare_cluster
+from conformance.targets.installed.releases import older_image_values
 from conformance.targets.installed.resources import A_DRIVER_IS_REFUSED, Resource, resources_in
 from conformance.targets.installed.rollouts import ALL_PODS_ARE_READY, DEPLOYMENTS_ARE_CURRENT, activity, all_pods_stay
 from conformance.targets.installed.third_party_kinds import OF_PROMETHEUS, define_kinds
@@ -37,7 +38,7 @@ from conformance.targets.nvidia.workloads import Workload
 from conformance.targets.setup_values import values_of
 from conformance.targets.setups import Feature, Setup
 from conformance.targets.site_values import suspects
-from conformance.targets.target import Target
+from conformance.targets.target import OLDER_TAG, OPERATOR, TAG, Target
 from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
@@ -63,11 +64,16 @@ _CRASH_LOOP = 3
 _NAMED_VALUES = 12
 
 
+def _has_no_other_cluster(_: Setup) -> NoReturn:
+    raise MissingCapability("This needs a second cluster; use --provider kind or embedded.")
+
+
 class Installation:
     def __init__(self, setup: Setup, cluster: Cluster, timeline: Timeline, target: Target | None = None) -> None:
         self.setup, self.cluster, self.timeline = setup, cluster, timeline
         self._target = target
         self.fetch_target: Callable[[], Target] | None = None  # if it was made without one
+        self.install_afresh: Callable[[Setup], AbstractContextManager[Installation]] = _has_no_other_cluster
         self.disturbable_nodes: Sequence[str] = cluster.nodes
         suffix = "-dra" if setup.uses_dra else ""
         driver = Operand("the driver", DRIVER_LABELS, cluster, timeline)
@@ -119,16 +125,21 @@ class Installation:
 
     def install(self) -> None:
         target = self.target
-        older = target.older if self.setup.variant == "older-chart" else None
+        older, setup = target.older if self.setup.is_older else None, self.setup
         with self.timeline.step(f"Install the {'older ' if older else ''}chart of {target.name}"):
             if images := target.driver_images_for(self.setup.pools):
                 self.cluster.load_images(images)
             prepare_cluster(self.cluster, self.setup, target)
+            if older and setup.variant == "older-release":
+                self.offer_images_as(
+                    lambda name: name if f"/{OPERATOR}:" in name else name.replace(f":{TAG}", f":{OLDER_TAG}")
+                )
+                setup = setup.with_values(older_image_values(older, target))
             objects = target.objects_for(self.setup)
             of_the_chart = [found for found in objects if found["kind"] in target.schemas]
             apply_objects(self.cluster.api, [found for found in objects if found not in of_the_chart])
             try:
-                install_chart(older or target, self.setup, self.cluster)
+                install_chart(older or target, setup, self.cluster)
             except Violation as error:
                 if older:
                     raise Inconclusive(f"The chart in --upgrade-from is at fault.\n{error}") from error

@@ -44,10 +44,10 @@ def chart_in(checkout: Path, role: str, option: str = "--checkout") -> Path:
     return min(checkout.glob(f"{chart}/Chart.yaml")).parent
 
 
-def operator_image(checkout: Path, binaries: Path, architecture: Architecture) -> Image:
+def operator_image(checkout: Path, binaries: Path, architecture: Architecture, option: str = "--binaries") -> Image:
     operator = binaries / "gpu-operator"
     if not operator.is_file():
-        raise UsageError(f"--binaries {binaries} has no gpu-operator; give the folder that holds the built executable")
+        raise UsageError(f"{option} {binaries} has no gpu-operator; give the folder that holds the built executable")
     programs = [operator, *(binaries / name for name in HOOK_PROGRAMS if (binaries / name).is_file())]
     files = program_files(programs, architecture) | _checked_out(OPERATOR, checkout)
     files |= {f"opt/gpu-operator/{crd.name}": crd for crd in sorted(checkout.glob(f"{_OPERATOR_CHART}/**/crds/*.yaml"))}

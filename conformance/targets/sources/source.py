@@ -39,6 +39,7 @@ class TargetSource:
     values: dict[str, Any]
     is_installed: bool = False  # on an existing cluster, where its name is found out
     objects: Sequence[dict[str, Any]] = ()
+    upgrade_from_binaries: str = ""
 
     def __post_init__(self) -> None:
         if self.is_installed:
@@ -49,6 +50,10 @@ class TargetSource:
             raise UsageError(f"--image names no role {role!r}; use one of {', '.join(self._roles)}")
         if self.dra_checkout and not (self.binaries and self.main_role == OPERATOR):
             raise UsageError("--dra-checkout goes with --target gpu-operator and --binaries; add them, or leave it out")
+        if self.upgrade_from_binaries and not (
+            self.main_role == OPERATOR and Path(self.upgrade_from, "assets").is_dir()
+        ):
+            raise UsageError("--upgrade-from-binaries goes with a checkout of the operator in --upgrade-from; add that")
         self._check_reference() if self.is_self_check else self._check_real()
 
     @property
@@ -144,7 +149,7 @@ class TargetSource:
         return checkout.operator_image(Path(self.checkout), Path(self.binaries), architecture)
 
     def _with_older(self, target: Target, architecture: Architecture) -> Target:
-        """A release brings its own image. Any other chart runs the target's, since it may never have had one."""
+        """A release brings its own image. Any other chart runs the target's, unless it comes with executables."""
         role, image = self.main_role, target.images[self.main_role]
         if re.fullmatch(r"v?\d+\.\d+[\w.+-]*", self.upgrade_from) and not self.upgrade_from.endswith((".tgz", ".gz")):
             is_repository = self.chart and not charts.is_local(self.chart)
@@ -153,6 +158,9 @@ class TargetSource:
             image = self._image(role, charts.own_image(chart, role), architecture)
         elif Path(self.upgrade_from, "deployments").is_dir():
             chart = checkout.chart_in(Path(self.upgrade_from), role, "--upgrade-from")
+            if self.upgrade_from_binaries:
+                folders = Path(self.upgrade_from), Path(self.upgrade_from_binaries)
+                image = checkout.operator_image(*folders, architecture, "--upgrade-from-binaries")
         else:
             chart = charts.obtain_chart(self.upgrade_from, role, "", self.mirrors, "--upgrade-from")
         images = {role: replace(image, reference=reference_for(role, OLDER_TAG))}

@@ -1,0 +1,1 @@
+"""What two builds do differently with the same inputs."""
