@@ -116,6 +116,9 @@ def _beyond_the_mocks(final: dict[str, Any], setup: Setup) -> Iterator[tuple[str
         yield "dcgmExporter.env", "The mock nodes have no hostengine of their own"
     if not str(variables.get("DCGM_EXPORTER_LISTEN", ":9400")).endswith(":9400"):
         yield "dcgmExporter.env", "The suite reads the exporter at port 9400"
+    for path, listed in final.items():
+        if path.endswith(".env") and any(entry.get("name") == "KUBERNETES_SERVICE_HOST" for entry in _entries(listed)):
+            yield path, "The operands reach only the API server of the suite's own cluster"
     extras = final.get("extraObjects") or ()
     if any(foreign_images(extras)) or any(re.search(r"\bimage:", text) for text in extras if isinstance(text, str)):
         yield "extraObjects", "No node may pull an image that --image does not name"

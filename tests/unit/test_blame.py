@@ -145,6 +145,9 @@ def test_a_target_that_does_not_come_up_is_blamed_only_if_no_value_of_the_users_
         ({"hostPaths": {"driverInstallDir": "/opt/site"}}, "hostPaths.driverInstallDir"),
         ({"sandboxWorkloads": {"enabled": True, "defaultWorkload": "vm-vgpu"}}, "sandboxWorkloads.defaultWorkload"),
         ({"sandboxWorkloads": {"defaultWorkload": "vm-vgpu"}}, ""),
+        ({"driver": {"enabled": False}, "hostPaths": {"driverInstallDir": "/opt/site"}}, ""),
+        ({"driver": {"env": [{"name": "KUBERNETES_SERVICE_HOST", "value": "api.invalid"}]}}, "driver.env"),
+        ({"dcgmExporter": {"config": {"name": "site-metrics"}}}, "dcgmExporter.config.name"),
     ],
 )
 def test_what_is_not_mocked_is_named_before_a_cluster_starts(target, values, path):
