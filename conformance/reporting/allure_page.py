@@ -1,20 +1,21 @@
 """Allure's report as one HTML file that makes no request."""
 
-import html
 import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.data import data_path
 from conformance.errors import UsageError
 from conformance.programs.cache import announce, cached
 from conformance.programs.catalog import node_js
+from conformance.reporting.overview import overview
 from conformance.reporting.own_files import allure_results_in
-from conformance.reporting.results import Run, gate_line
+from conformance.reporting.results import Run
 from conformance.reporting.run_folder import RunFolder
 
 _PACKAGE = "allure@3.18.0"
@@ -39,7 +40,7 @@ def allure_program() -> Path:
     return cached("allure", [_PACKAGE], install) / "node_modules/.bin/allure"
 
 
-def write_page(folder: RunFolder, run: Run) -> None:
+def write_page(folder: RunFolder, run: Run, bug_reports: Mapping[str, str]) -> None:
     configuration = json.loads(data_path("reports/allurerc.json").read_text())
     configuration["name"] = re.sub(r"[^\w ():.-]", " ", f"gpu-conformance: {run.subject}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -52,14 +53,9 @@ def write_page(folder: RunFolder, run: Run) -> None:
         if problem or not made.exists():
             raise UsageError(f"Allure made no page ({problem}); try `gpu-conformance report {folder.path}`")
         content = _ANALYTICS.sub("", made.read_text(encoding="utf-8"))
-    content = content.replace("<head>", f"<head>{_NO_REQUESTS}", 1).replace("<body>", f"<body>{_banner(run)}", 1)
+    content = content.replace("<head>", f"<head>{_NO_REQUESTS}", 1)
+    content = content.replace("<body>", f"<body>{overview(run, folder, bug_reports)}", 1)
     folder.page.write_text(content, encoding="utf-8")
-
-
-def _banner(run: Run) -> str:
-    colour = {"passed": "#1a7f37", "failed": "#c01616"}.get(run.decision.status, "#9a6700")
-    style = f"background:{colour};color:white;font:600 14px/32px sans-serif;padding:0 16px"
-    return f'<div id="gate" role="status" style="{style}">{html.escape(gate_line(run))}</div>'
 
 
 def _run_node(command: list[str], folder: Path) -> str:

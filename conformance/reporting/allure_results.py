@@ -4,6 +4,8 @@ allure-pytest supplies the steps. Everything else comes from our own results, be
 that never ran or killed its worker, and its tracebacks and captured output are not redacted.
 """
 
+import base64
+import hashlib
 import html
 import json
 import uuid
@@ -14,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from conformance.reporting import own_files
-from conformance.reporting.lanes import chart_of, read_timeline
+from conformance.reporting.bugs import bugs_of
+from conformance.reporting.lanes import after_setup, chart_of, read_timeline, since
 from conformance.reporting.own_files import PICTURE, TIMELINE
 from conformance.reporting.picture import draw
 from conformance.reporting.results import Result, Run, gate_line, printable, upstream_url, with_shortfalls
@@ -45,9 +48,13 @@ def write_allure_results(run: Run, folder: RunFolder) -> None:
     folder.allure_results.mkdir(exist_ok=True)
     evidence = lru_cache(maxsize=1)(lambda case_id: dict(_evidence(case_id, folder)))
     scale = plot(run.results)
+    bugs = {result.id: bug.id for bug in bugs_of(run.results) for result in bug.results}
     for result in with_shortfalls(run):
-        document = _document(result) | {"steps": steps.get(result.id, [])}
         texts = evidence(result.seen_in or result.id) if result.started and not result.is_part else {}
+        if result.is_invariant and "Timeline" in texts:
+            texts = texts | {"Timeline": picture_of(result, folder)}
+        document = _document(result, bugs.get(result.id, ""), texts.get("Timeline", ""))
+        document["steps"] = steps.get(result.id, [])
         texts = {"Scale": scale, **texts} if scale and result.measurements else texts
         document["attachments"] = [_attached(result, name, text, folder) for name, text in texts.items()]
         (folder.allure_results / result_file(result.id)).write_text(json.dumps(document))
@@ -60,14 +67,31 @@ def result_file(result_id: str) -> str:
     return f"{_identifier(result_id)}-result.json"
 
 
-def _document(result: Result) -> Document:
+def anchor_of(result_id: str) -> str:
+    """The fragment at which Allure's page shows that result."""
+    return hashlib.md5(_identifier(result_id).encode(), usedforsecurity=False).hexdigest()
+
+
+def picture_of(result: Result, folder: RunFolder) -> str:
+    """A case begins after its installation, but an invariant judges that too."""
+    file = folder.evidence_of(result.seen_in or result.id).get(Path(TIMELINE))
+    return _picture(file, is_whole=result.is_invariant) if file else ""
+
+
+def image_of(picture: str) -> str:
+    source = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
+    return f'<img alt="The timeline" src="{source}">' if picture else ""
+
+
+def _document(result: Result, bug: str, picture: str) -> Document:
     labels = {CASE_LABEL: result.id, "suite": result.id.partition("/")[0], "tag": result.level}
     labels["severity"] = "critical" if result.level == "required" else "minor"
     status, labels["parentSuite"] = _LOOKS[result.standing]
     paragraphs = [result.claim, _SELF_CHECK if result.self_check else ""]
     paragraphs += [f"The evidence is attached to {result.seen_in}."] * result.is_part
     paragraphs += [f"Judged on: {result.judged_on} cluster"] * bool(result.judged_on)
-    description = "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
+    paragraphs += [f"It is counted as {bug}."] * bool(bug)
+    description = image_of(picture) + "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
     description += f"<p>Repeat with: <code>{html.escape(result.command)}</code></p>"
     url = upstream_url(result.upstream)
     start = int(result.started * 1000)
@@ -105,12 +129,17 @@ def _attached(result: Result, name: str, text: str, folder: RunFolder) -> Docume
 
 def _evidence(case_id: str, folder: RunFolder) -> Iterator[tuple[str, str]]:
     for name, file in folder.evidence_of(case_id).items():
-        if str(name) == TIMELINE and (entries := read_timeline(file)):
-            picture = draw(chart_of(entries))
+        if str(name) == TIMELINE and (picture := _picture(file, is_whole=False)):
             file.with_name(PICTURE).write_text(picture, encoding="utf-8")
             yield "Timeline", picture
         elif str(name) not in (TIMELINE, PICTURE) and (text := file.read_text("utf-8", errors="replace")):
             yield str(name), printable(text)
+
+
+def _picture(timeline: Path, is_whole: bool) -> str:
+    if not (entries := read_timeline(timeline)):
+        return ""
+    return draw(since(chart_of(entries), 0 if is_whole else after_setup(entries) - entries[0]["time"]))
 
 
 def _steps_by_case(files: list[Path]) -> dict[str, list[Document]]:

@@ -1,11 +1,11 @@
 """What differs between two runs."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
 from conformance.failing_steps import fits
+from conformance.reporting.markdown import code_span
 from conformance.reporting.results import EXPLORE, Result, Run, gate_line, printable
 
 _JUDGED = ("passed", "failed")
@@ -52,12 +52,14 @@ class Comparison:
         yield f"\n{gate_line(later)}"
 
     def as_markdown(self, earlier: Run, later: Run) -> Iterator[str]:
-        yield f"## GPU conformance: {_code(earlier.title)} to {_code(later.title)}"
+        yield f"## GPU conformance: {code_span(earlier.title)} to {code_span(later.title)}"
         for heading, results, with_messages in self._sections():
             yield f"\n### {heading}: {len(results)}" + "\n" * bool(results)
             for result in results:
-                yield f"- `{result.id}`{_level(result)}" + (f": {_code(result.explanation)}" if with_messages else "")
-        yield f"\n{_code(gate_line(later))}"
+                yield f"- `{result.id}`{_level(result)}" + (
+                    f": {code_span(result.explanation)}" if with_messages else ""
+                )
+        yield f"\n{code_span(gate_line(later))}"
 
     def _sections(self) -> list[tuple[str, list[Result], bool]]:
         return [
@@ -107,10 +109,3 @@ def _was_judged_again(result: Result, judged: set[str]) -> bool:
 
 def _level(result: Result) -> str:
     return " (advisory)" if result.level == "advisory" else ""
-
-
-def _code(text: str) -> str:
-    """A code span, in which no markup, link or mention takes effect."""
-    line = " ".join(printable(text).split())[:400] or "-"
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    return f"{fence} {line} {fence}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from conformance.errors import UsageError
+from conformance.reporting.bugs import bugs_of
 from conformance.reporting.comparison import failed_before, no_longer_ran
 from conformance.reporting.results import (
     EXIT_INCOMPLETE,
@@ -43,6 +44,10 @@ class Gate:
 
     def applied(self, run: Run, today: date) -> Run:
         self.require_same_target(run.target)
+        bugs = bugs_of(run.results)
+        return replace(self, waivers=[waiver.among(run, bugs) for waiver in self.waivers])._judged(run, today)
+
+    def _judged(self, run: Run, today: date) -> Run:
         known = failed_before(self.baseline.results, run.results) if self.baseline else set()
         excuses = {result.id: self._excuse(result, run, known, today) for result in run.results}
         for case in (result for result in run.results if result.is_case and result.verdict == "failed"):
@@ -83,6 +88,7 @@ class Gate:
             above = [result for result in run.results if waiver.scenario.startswith(f"{result.id}/") and result.is_case]
             is_known = (
                 self.known_ids is None
+                or waiver.results is not None  # a bug is absent from a run that does not show it
                 or waiver.scenario.startswith(EXPLORE)
                 or any(waiver.covers(name) or waiver.scenario.startswith(f"{name}/") for name in self.known_ids)
             )

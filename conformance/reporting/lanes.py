@@ -1,8 +1,8 @@
 """Turns a saved timeline into rows of coloured spans on one time axis."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from conformance.timeline.fault_uses import fault_uses
@@ -12,7 +12,7 @@ from conformance.timeline.reading import read_timeline as read_timeline
 Tone = Literal["good", "bad", "waiting", "fault", "plain"]
 Entry = dict[str, Any]
 _GROUPS = ("Conditions", "Generations", "Pods")
-_CLUSTERS_OWN = ("kube-system", "local-path-storage")
+CLUSTERS_OWN = ("kube-system", "local-path-storage")
 
 
 @dataclass
@@ -36,6 +36,50 @@ class Chart:
     seconds: float
     lanes: list[Lane]
     failed_at: float | None
+    steps: list[tuple[float, str]] = field(default_factory=list)  # when each began, and its title
+
+
+def after_setup(entries: Sequence[Entry]) -> float:
+    """When the case itself began. That is at once if it shares an installation, or never got beyond making it."""
+    paces = (at for at, entry in enumerate(entries) if entry["type"] == "pace")
+    first = next(paces, len(entries))
+    goes_on = any(entry["type"] == "step" for entry in entries[first:])
+    return float(entries[first if goes_on else 0]["time"]) if entries else 0.0
+
+
+def since(chart: Chart, second: float) -> Chart:
+    """The rest of a chart, with that moment as its zero."""
+    lanes = [
+        replace(
+            lane,
+            spans=[
+                replace(span, start=max(span.start - second, 0), end=span.end - second)
+                for span in lane.spans
+                if span.end > second or span.start >= second
+            ],
+            restarts=[at - second for at in lane.restarts if at >= second],
+        )
+        for lane in chart.lanes
+    ]
+    return Chart(
+        max(chart.seconds - second, 1.0),
+        [lane for lane in lanes if lane.spans],
+        None if chart.failed_at is None else chart.failed_at - second,
+        [(at - second, title) for at, title in chart.steps if at >= second],
+    )
+
+
+def unchanging(chart: Chart) -> list[Lane]:
+    """Those that tell nothing. Trouble does, and so does a state that stands still while its condition moves."""
+    end = max((span.end for lane in chart.lanes for span in lane.spans), default=0)
+
+    def is_still(lane: Lane) -> bool:
+        spans = [(span.start, span.end, span.tone in ("good", "plain")) for span in lane.spans]
+        return not lane.restarts and spans in ([], [(0, end, True)])
+
+    moving = {lane.name.split()[0] for lane in chart.lanes if lane.group == "Conditions" and not is_still(lane)}
+    still = filter(is_still, chart.lanes)
+    return [lane for lane in still if lane.group != "Conditions" or lane.name.split()[0] not in moving]
 
 
 @collector_paused()
@@ -59,7 +103,8 @@ def chart_of(entries: list[Entry]) -> Chart:
             _continue(lane, at, end, look)
     failure = next((entry["time"] - origin for entry in entries if entry["type"] == "failure"), None)
     others = sorted(lanes.values(), key=lambda lane: _GROUPS.index(lane.group))
-    return Chart(end, [*_fault_lanes(entries, origin, end), *others], failure)
+    steps = [(entry["time"] - origin, entry["title"]) for entry in entries if entry["type"] == "step"]
+    return Chart(end, [*_fault_lanes(entries, origin, end), *others], failure, steps)
 
 
 def _fault_lanes(entries: list[Entry], origin: float, end: float) -> list[Lane]:
@@ -90,7 +135,7 @@ def _readings(entry: Entry) -> Iterator[tuple[str, str, tuple[str, Tone] | None]
         return
     changed, exists = entry["object"], entry["change"] != "DELETED"
     kind, name, status = changed["kind"], changed["metadata"]["name"], changed.get("status", {})
-    if changed["metadata"].get("namespace") in _CLUSTERS_OWN:
+    if changed["metadata"].get("namespace") in CLUSTERS_OWN:
         return
     if changed["apiVersion"].startswith("nvidia.com/"):
         state = status.get("state")

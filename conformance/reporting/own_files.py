@@ -7,6 +7,7 @@ from pathlib import Path
 
 TIMELINE, PICTURE = "timeline.jsonl", "timeline.svg"
 ATTACHED = ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log", "plan.yaml", "report.md", "snapshots.json")
+BUG_SIGNATURE = "<!-- Written by gpu-conformance -->"
 # Ours have name-based UUIDs, and those of the user's own Allure runs random ones.
 _OF_ALLURE = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}-(result\.json|attachment\.\w+)|environment\.properties")
 _SIGNATURES = {
@@ -14,6 +15,7 @@ _SIGNATURES = {
     "junit.xml": rb'name="gpu-conformance: ',
     "environment.properties": rb"^(gate|target\.\w+)=",
     "logs": rb"^==== ",
+    "bugs": rb"^" + BUG_SIGNATURE.encode(),
 }
 _HEAD_BYTES = 2000
 
@@ -26,6 +28,10 @@ def evidence_in(folder: Path) -> list[Path]:
 
 def allure_results_in(folder: Path) -> list[Path]:
     return _plain(file for file in sorted(folder.glob("*")) if _OF_ALLURE.fullmatch(file.name))
+
+
+def bug_reports_in(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.glob("*.md")) if is_own_report(file, "bugs") and file.stat().st_size]
 
 
 def is_own_report(file: Path, sort: str = "") -> bool:

@@ -6,6 +6,7 @@ from conformance.errors import UsageError
 from conformance.programs.cache import announce
 from conformance.reporting.allure_page import write_page
 from conformance.reporting.allure_results import write_allure_results
+from conformance.reporting.bug_reports import write_bug_reports
 from conformance.reporting.gate import as_recorded, decided
 from conformance.reporting.junit import write_junit
 from conformance.reporting.merging import gathered
@@ -17,9 +18,9 @@ def publish(folder: RunFolder, run: Run | None = None) -> Run:
     """Of a run that the gate has judged, or else of what the folder has."""
     folder.require_own_reports()
     judged = run or as_recorded(gathered(folder))
-    _write(judged, folder)
+    reports = _write(judged, folder)
     try:
-        write_page(folder, judged)
+        write_page(folder, judged, reports)
     except UsageError as error:  # the verdicts stand without the page
         if run is None:
             raise
@@ -30,8 +31,10 @@ def publish(folder: RunFolder, run: Run | None = None) -> Run:
     return judged
 
 
-def _write(run: Run, folder: RunFolder) -> None:
+def _write(run: Run, folder: RunFolder) -> dict[str, str]:
+    """Return the report of each bug."""
     folder.settle(run)
     write_junit(run, folder.junit)
     write_allure_results(run, folder)
     folder.finish()
+    return write_bug_reports(run, folder)

@@ -95,6 +95,12 @@ class Result:
         return self.steps if is_listed else [*self.steps, told]
 
     @property
+    def shown_by(self) -> list[str]:
+        """The cases that show an offence, as far as its message lists them."""
+        listed = self.message.rpartition("\nIn: ")[2] if "\nIn: " in self.message else self.seen_in
+        return listed.removesuffix(" and more").split(", ")
+
+    @property
     def is_case(self) -> bool:
         return not (self.is_invariant or self.seen_in)
 
@@ -258,6 +264,10 @@ def flakiness(results: Sequence[Result]) -> str:
     total = sum(sum(each.values()) for each in rounds)
     odd = total - sum(max(each.values()) for each in rounds)
     return f"Flake rate: {odd / total:.1%} ({odd} of {total} verdicts)" if total else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def printable(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 
 from conformance.errors import UsageError
 from conformance.reporting import own_files
+from conformance.reporting.bugs import BUG_REPORTS, bugs_of
 from conformance.reporting.own_files import TIMELINE
 from conformance.reporting.results import EXPLORE, INVARIANT, Decision, Result, Run, Status, merged_invariants
 from conformance.verdicts import Level
@@ -29,6 +30,7 @@ class RunFolder:
         self.page, self.junit, self._results, self.allure_results, self._scenarios, self._running, self.rounds = (
             path / name for name in _OURS
         )
+        self.bugs = path / BUG_REPORTS
         self._expected = self._running / "expected.json"
         self.raw_allure_results = self._running / "allure"
 
@@ -138,6 +140,7 @@ class RunFolder:
         return [
             self._results,
             *reports,
+            *own_files.bug_reports_in(self.bugs),
             *(file for name in self._case_ids() for file in self.evidence_of(name).values()),
         ]
 
@@ -235,7 +238,8 @@ class RunFolder:
         saved = asdict(run)
         gate, saved["scenarios"] = saved.pop("gate"), saved.pop("results")
         derived = {"exit_status": run.gate.exit_status, "mock_gpus": run.has_mock_gpus} if run.gate else {}
-        _write_json(self._results, {"format": FORMAT, "gate": gate and gate | derived, **saved})
+        bugs = [bug.as_saved() for bug in bugs_of(run.results)]
+        _write_json(self._results, {"format": FORMAT, "gate": gate and gate | derived, "bugs": bugs, **saved})
 
     def _read_run(self) -> Run:
         return read_run(self._results)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
 
-from conformance.reporting.results import Result, Run, by_urgency, flakiness, printable
+from conformance.reporting.bugs import Bug, bugs_of
+from conformance.reporting.results import Result, Run, by_urgency, counted, flakiness, printable
 
 
 def verdict_line(result: Result) -> str:
@@ -17,17 +18,19 @@ def verdict_line(result: Result) -> str:
 
 def summary(run: Run, page: Path) -> Iterator[str]:
     """All but the last line, which is the gate's."""
-    ids = {result.id for result in run.results}
-    for result in by_urgency(run.results):
-        if result.verdict == "passed" or (result.is_part and result.seen_in in ids):
-            continue
+    bugs = bugs_of(run.results)
+    for number, bug in enumerate(bugs, start=1):
         yield ""
-        yield verdict_line(result)
-        yield indent(printable(result.explanation), "    ")
-        if result.started and result.verdict in ("failed", "inconclusive"):
-            yield f"    Repeat with: {printable(result.command)}"
-        for part in (part for part in run.results if part.is_part and part.seen_in == result.id):
-            yield indent(printable(f"{part.id}: {part.explanation}"), "    ")
+        yield f"Bug {number} of {len(bugs)}: {bug.id}, {counted(len(bug.results), 'result')}"
+        yield from _bug(bug)
+        yield printable(f"    Bug report: {page.parent / bug.report}")
+    for result in by_urgency(run.results):
+        if result.verdict not in ("passed", "failed"):
+            yield ""
+            yield verdict_line(result)
+            yield indent(printable(result.explanation), "    ")
+            if result.started and result.verdict == "inconclusive":
+                yield f"    Repeat with: {printable(result.command)}"
     yield ""
     for result in (result for result in run.results if result.measurements):
         yield printable(
@@ -35,6 +38,21 @@ def summary(run: Run, page: Path) -> Iterator[str]:
         )
     yield from map(printable, filter(None, [*run.notes, flakiness(run.results), _places(run)]))
     yield printable(f"Report: {page}")
+
+
+def _bug(bug: Bug) -> Iterator[str]:
+    """What its results have in common is said once."""
+    said, ids = set[str](), {result.id for result in bug.results}
+    for result in bug.results:
+        if result.is_part and result.seen_in in ids:
+            yield indent(printable(f"{result.id}: {result.explanation}"), "    ")
+            continue
+        yield verdict_line(result)
+        lines = printable(result.explanation).splitlines()
+        yield from (f"    {line}" for line in lines if line not in said)
+        said.update(lines)
+    if bug.lead.started:
+        yield f"    Repeat with: {printable(bug.lead.command)}"
 
 
 def _places(run: Run) -> str:

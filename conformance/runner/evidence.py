@@ -22,6 +22,7 @@ from conformance.kube.logs import runs_of
 from conformance.kube.objects import all_statuses, name_of, pod_problem
 from conformance.redaction import Redactor
 from conformance.reporting.own_files import TIMELINE
+from conformance.runner.setup_entry import setup_entry
 from conformance.targets.installed.installation import Installation
 from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE, COMPUTE_DOMAIN
 from conformance.targets.sources.membership import Members
@@ -34,9 +35,20 @@ _NAMESPACED = (COMPUTE_DOMAIN, DAEMON_SET, DEPLOYMENT, POD, CLAIM_TEMPLATE, EVEN
 class Evidence:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self.timeline_file = folder / TIMELINE
-        self.operator: Installation | None = None
+        self._operator: Installation | None = None
         self._folder, self._redactor = folder, redactor
         self._collected = False
+
+    @property
+    def operator(self) -> Installation | None:
+        return self._operator
+
+    @operator.setter
+    def operator(self, operator: Installation) -> None:
+        """Cases share an installation, so each timeline has to say how that was made."""
+        self._operator = operator
+        if operator.cluster.is_own:
+            operator.timeline.note("setup", **setup_entry(operator.setup, operator.target, self._redactor))
 
     def collect(self) -> None:
         """Save the cluster as it is at the first sign of failure. A dead API must not hide that failure."""
