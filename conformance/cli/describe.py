@@ -21,7 +21,7 @@ from conformance.reporting.results import printable, upstream_url
 from conformance.runner.cases import Case
 from conformance.targets.setup_values import values_of
 from conformance.targets.setup_words import nodes_in_words
-from conformance.targets.setups import DRIVER_SECRET, Setup
+from conformance.targets.setups import DRIVER_SECRET
 from conformance.targets.sources.reference import known_defects
 from conformance.verdicts import slug
 
@@ -100,13 +100,16 @@ def _explain_cases(cases: Sequence[Case], with_steps: bool = True) -> None:
             "Defect": "\n".join(defects),
         }
         if with_steps:
-            facts["Set-up"] = _setup(own[0].setup) if is_alike else "Each case has its own; explain one of them."
+            facts["Set-up"] = _setup(own[0]) if is_alike else "Each case has its own; explain one of them."
             facts["Given"] = "" if own[1:] or own[0].file else textwrap.fill(arguments_of(own[0]), _WIDTH)
             facts["Steps"] = steps_of(own[0])
-        _print(scenario["id"], scenario["claim"], facts)
+        _print(own[0].id if own[0].file else scenario["id"], scenario["claim"], facts)
 
 
-def _setup(setup: Setup) -> str:
+def _setup(case: Case) -> str:
+    if case.existing:
+        return "What is installed on your cluster, with --provider existing"
+    setup = case.setup
     values = yaml.safe_dump(values_of(setup), default_flow_style=None, sort_keys=False, width=_WIDTH)
     objects = [f"{found['kind']} {found['metadata']['name']}" for found in json.loads(setup.objects)]
     objects += [f"Secret {DRIVER_SECRET}"] * setup.has_secret

@@ -2,8 +2,9 @@
 
 import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 from conformance.targets.installed.operand import Operand
@@ -16,17 +17,29 @@ OPERAND_NAMES = {row.title: name for name, row in OPERAND_TABLE.items()} | {
 }
 
 
-def as_operation(name: str, fault: type, arguments: Sequence[object], keywords: Mapping[str, object]) -> dict[str, Any]:
-    """The fields of its timeline entry. There are none unless its arguments are the parameters of that operation."""
-    if not name or "from_parameters" in vars(fault):
-        return {}
-    fields: dict[str, Any] = {"operation": name, "parameters": {}}
-    bound = inspect.signature(fault.__init__).bind(None, *arguments, **keywords)  # type: ignore[misc]
-    for key, value in bound.arguments.items():
+def remember_arguments(fault: Any, operation: str) -> None:
+    """Scenarios call its constructor, whose arguments are the operation's parameters unless it has others."""
+    if "from_parameters" in vars(fault):
+        return
+    initialise = fault.__init__
+
+    @wraps(initialise)
+    def remembering(self: Any, *arguments: object, **keywords: object) -> None:
+        initialise(self, *arguments, **keywords)
+        if type(self) is fault:
+            given = inspect.signature(initialise).bind(None, *arguments, **keywords).arguments
+            self._as_operation = {"operation": operation, **_as_data(given)}
+
+    fault.__init__ = remembering
+
+
+def _as_data(arguments: Mapping[str, object]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"parameters": {}}
+    for name, value in arguments.items():
         if isinstance(value, Operand):
             fields["parameters"]["operand"] = OPERAND_NAMES.get(value.title, value.title)
             fields["matchLabels"] = value.labels
         elif value is not None:
             with suppress(TypeError):  # the installation, for one
-                fields["parameters"][key] = json.loads(json.dumps(value))
+                fields["parameters"][name] = json.loads(json.dumps(value))
     return fields

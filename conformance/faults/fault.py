@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive
-from conformance.faults.arguments import as_operation
+from conformance.faults.arguments import remember_arguments
 from conformance.faults.undo import Step, save_record, undo, up_to_date
 from conformance.kube.api import Object
 from conformance.timeline.checks import Check
@@ -27,19 +27,13 @@ class Fault(ABC):
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
     reach: Collection[str] | None = None  # the nodes that it disturbs; by default the whole cluster
     suspends: tuple[str, ...] = ()  # globs of INVARIANT/OFFENCE, which a correct target commits under this fault
-    _operation = ""
-    _made_with: tuple[Sequence[object], Mapping[str, object]]
+    _as_operation: Mapping[str, object] = {}
 
     def __init_subclass__(cls, operation: str = "", **others: object) -> None:
         super().__init_subclass__(**others)
-        cls._operation = operation
         if operation:
             OPERATIONS[operation] = cls
-
-    def __new__(cls, *arguments: object, **keywords: object) -> Self:
-        fault = super().__new__(cls)
-        fault._made_with = arguments, keywords
-        return fault
+            remember_arguments(cls, operation)
 
     def __init__(self, cluster: Cluster, timeline: Timeline, title: str, *undo_steps: Step) -> None:
         """The steps must also heal an `apply` that got only part of the way. Without any, the cluster heals itself."""
@@ -76,8 +70,7 @@ class Fault(ABC):
         self.cluster.permit(self.title, self.reach)
         steps = up_to_date(self.cluster, self._steps)
         self._has_ended, self._use = False, secrets.token_hex(4)
-        operation = as_operation(self._operation, type(self), *self._made_with)
-        self._note("begin", undo=steps, suspends=self.suspends, **operation)
+        self._note("begin", undo=steps, suspends=self.suspends, **self._as_operation)
         if steps:
             self._record = save_record(self.cluster, self.title, steps)
         try:

@@ -17,6 +17,7 @@ from typing import Any
 
 from conformance.reporting import own_files
 from conformance.reporting.bugs import bugs_of
+from conformance.reporting.failing_moment import failing_moment
 from conformance.reporting.lanes import after_setup, chart_of, read_timeline, since
 from conformance.reporting.own_files import PICTURE, TIMELINE
 from conformance.reporting.picture import draw
@@ -73,9 +74,9 @@ def anchor_of(result_id: str) -> str:
 
 
 def picture_of(result: Result, folder: RunFolder) -> str:
-    """A case begins after its installation, but an invariant judges that too."""
+    """A case begins after its installation, but an offence may lie before that."""
     file = folder.evidence_of(result.seen_in or result.id).get(Path(TIMELINE))
-    return _picture(file, is_whole=result.is_invariant) if file else ""
+    return _picture(file, result if result.is_invariant else None) if file else ""
 
 
 def image_of(picture: str) -> str:
@@ -129,17 +130,22 @@ def _attached(result: Result, name: str, text: str, folder: RunFolder) -> Docume
 
 def _evidence(case_id: str, folder: RunFolder) -> Iterator[tuple[str, str]]:
     for name, file in folder.evidence_of(case_id).items():
-        if str(name) == TIMELINE and (picture := _picture(file, is_whole=False)):
+        if str(name) == TIMELINE and (picture := _picture(file)):
             file.with_name(PICTURE).write_text(picture, encoding="utf-8")
             yield "Timeline", picture
         elif str(name) not in (TIMELINE, PICTURE) and (text := file.read_text("utf-8", errors="replace")):
             yield str(name), printable(text)
 
 
-def _picture(timeline: Path, is_whole: bool) -> str:
+def _picture(timeline: Path, offence: Result | None = None) -> str:
     if not (entries := read_timeline(timeline)):
         return ""
-    return draw(since(chart_of(entries), 0 if is_whole else after_setup(entries) - entries[0]["time"]))
+    chart, origin, begin = chart_of(entries), entries[0]["time"], after_setup(entries)
+    if offence:
+        moment = failing_moment(entries, offence)
+        chart.failed_at = moment and moment - origin
+        begin = begin if moment and moment > begin else origin
+    return draw(since(chart, begin - origin))
 
 
 def _steps_by_case(files: list[Path]) -> dict[str, list[Document]]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from conformance.programs.cache import announce
 from conformance.reporting import own_files
 from conformance.reporting.bugs import Bug, bugs_of
-from conformance.reporting.commands import Address, comment
+from conformance.reporting.commands import Address, comment, kubectl
 from conformance.reporting.excerpts import log_lines, object_changes
+from conformance.reporting.failing_moment import until_failure
 from conformance.reporting.lanes import after_setup
 from conformance.reporting.local_paths import without_local_paths, words_of
 from conformance.reporting.markdown import issue
@@ -19,6 +20,7 @@ from conformance.reporting.reproduction import reproduction_of
 from conformance.reporting.results import Result, Run, upstream_url
 from conformance.reporting.run_folder import RunFolder
 from conformance.reporting.subject import mocked_in, versions_of
+from conformance.targets.setups import NAMESPACE
 from conformance.timeline.reading import read_timeline
 from conformance.timeline.state import Entry
 
@@ -54,10 +56,9 @@ def bug_report(bug: Bug, run: Run, folder: RunFolder) -> str:
 
 def _sections(bug: Bug, run: Run, files: dict[Path, Path]) -> Iterator[Section]:
     lead = bug.lead
-    entries = read_timeline(files[Path(TIMELINE)]) if Path(TIMELINE) in files else []
-    if not lead.is_invariant:  # an offence may come as late as the healing
-        entries = entries[: next((at + 1 for at, entry in enumerate(entries) if entry["type"] == "failure"), None)]
-    found = reproduction_of(entries)
+    whole = read_timeline(files[Path(TIMELINE)]) if Path(TIMELINE) in files else []
+    entries = until_failure(whole, lead)
+    found = reproduction_of(entries, after_setup(whole))
     expected, seen = _outcome(lead)
     yield "Claim", lead.claim, "text"
     yield "Set-up", "\n".join([*_kept_cluster(lead, run), *found.setup]), "sh"
@@ -65,11 +66,10 @@ def _sections(bug: Bug, run: Run, files: dict[Path, Path]) -> Iterator[Section]:
     yield "Expected", expected, "text"
     yield "Seen", seen, "text"
     if entries:
-        begin = found.acted_at[0] if found.acted_at else after_setup(entries)
+        begin = found.acted_at[0] if found.acted_at else entries[0]["time"]
         logs = {name.stem: file.read_text("utf-8", "replace") for name, file in files.items() if _is_a_log(name)}
-        since = begin - _MARGIN_SECONDS if found.acted_at and not lead.is_invariant else entries[0]["time"]
-        yield "Logs", log_lines(logs, entries, since, entries[-1]["time"] + _MARGIN_SECONDS), "text"
-        yield "What changed", object_changes(entries, begin), "diff"
+        yield "Logs", log_lines(logs, entries, begin - _MARGIN_SECONDS, entries[-1]["time"] + _MARGIN_SECONDS), "text"
+        yield "What changed", object_changes(entries, begin) if found.acted_at else "", "diff"
     others = [f"{result.id}: {' '.join(_outcome(result)[1].split())[:300]}" for result in bug.results[1:]]
     yield "Also shown by", "\n".join(others[:_MAX_LISTED] + ["… and more"] * bool(others[_MAX_LISTED:])), "text"
     yield "To repeat it without GPUs" if run.has_mock_gpus else "To repeat it", lead.command, "sh"
@@ -78,23 +78,30 @@ def _sections(bug: Bug, run: Run, files: dict[Path, Path]) -> Iterator[Section]:
 def _outcome(failure: Result) -> tuple[str, str]:
     """What was expected, and what was seen. An offence has only its claim for the first."""
     if not (told := _OUTCOME.match(failure.message)):
-        return "", failure.message
+        return "", failure.message.partition("\nIn: ")[0]
     return told[2] + (f", {told[1]}" if told[1] else ""), (f"{told[3].capitalize()}: " if told[3] else "") + told[4]
 
 
 def _kept_cluster(lead: Result, run: Run) -> Iterator[str]:
-    """`up` would play a plan to its end, and knows no scenario of the user's own."""
+    """Only for a scenario, since `up` would play a plan to its end."""
     words = [word for word in words_of(lead.command) if word != "--fast"]
-    is_built_in = words[1:3] == ["run", lead.seen_in or lead.id]
-    if is_built_in and run.environment.get("provider") != "existing":
-        yield comment("Without GPUs, this makes such a cluster and installs all of the following:")
+    if lead.is_simulated:
+        words = [*(word for word in words if not word.startswith("--provider=")), "--provider=simulated"]
+    if words[1:3] == ["run", lead.seen_in or lead.id] and run.environment.get("provider") != "existing":
+        yield comment("On a machine without GPUs, this command does the whole set-up:")
         yield comment(f"  {shlex.join([words[0], 'up', *words[2:]])}")
 
 
 def _looks(entries: list[Entry], message: str) -> Iterator[str]:
     """Commands that show the objects which the failure speaks of."""
     present = {Address.of(entry["object"]): entry for entry in entries if entry["type"] == "object"}
-    words = set(re.findall(r"[\w.-]*\w", message))
+    namespace = entries[0].get("namespace", NAMESPACE) if entries else NAMESPACE
+    words = set(re.findall(r"[\w.-]*\w", message)) - {namespace}  # many objects have that name
+    refused = {
+        (entry["verb"], entry["resource"], f"--as=system:serviceaccount:{entry['account']}")
+        for entry in entries
+        if entry["type"] == "request" and entry["forbidden"] and {entry["verb"], entry["resource"]} <= words
+    }
     named = [
         address
         for address, entry in present.items()
@@ -104,7 +111,8 @@ def _looks(entries: list[Entry], message: str) -> Iterator[str]:
     if entries:
         yield comment("Look at the outcome.")
         yield from (address.kubectl("get", "--output", "yaml") for address in named[:3])
-        yield shlex.join(["kubectl", "--namespace", entries[0].get("namespace", "gpu-operator"), "get", "pods"])
+        yield from (kubectl(namespace, "auth", "can-i", *request) for request in sorted(refused))
+        yield kubectl(namespace, "get", "pods")
 
 
 def _is_a_log(name: Path) -> bool:

@@ -45,10 +45,8 @@ class Bug:
         return f"{BUG_REPORTS}/{self.id.removeprefix(BUG).replace('/', '.')}.md"
 
     def as_saved(self) -> dict[str, Any]:
-        results = [result.id for result in self.results]
-        return {"id": self.id, "standing": self.standing, "upstream": self.upstream, "results": results} | {
-            "report": self.report
-        }
+        saved = {"id": self.id, "standing": self.standing, "upstream": self.upstream, "report": self.report}
+        return {**saved, "results": [result.id for result in self.results]}
 
 
 def bug_id(upstream: str) -> str:

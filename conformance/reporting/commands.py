@@ -30,7 +30,7 @@ class Address:
         return cls(found["kind"], found["metadata"]["name"], found["metadata"].get("namespace", ""))
 
     def kubectl(self, verb: str, *options: str) -> str:
-        return _line("kubectl", *_in(self.namespace), verb, self.kind, self.name, *options)
+        return kubectl(self.namespace, verb, self.kind, self.name, *options)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
@@ -54,7 +54,7 @@ def install(values: Object, chart: str = "CHART") -> Iterator[str]:
 
 
 def create(manifest: Object, namespace: str = "", verb: str = "create") -> str:
-    return _piped(manifest, _line("kubectl", *_in(namespace), verb, "--filename", "-"))
+    return _piped(manifest, kubectl(namespace, verb, "--filename", "-"))
 
 
 def patch(address: Address, change: Object) -> str:
@@ -72,7 +72,7 @@ def taint(node: str, key: str, effect: str, is_removed: bool) -> str:
 
 def delete_pods(namespace: str, labels: Mapping[str, str]) -> str:
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    return _line("kubectl", *_in(namespace), "delete", "pod", "--selector", selector, "--wait=false")
+    return kubectl(namespace, "delete", "pod", "--selector", selector, "--wait=false")
 
 
 def inject(operation: str, parameters: Mapping[str, Any]) -> str:
@@ -81,8 +81,8 @@ def inject(operation: str, parameters: Mapping[str, Any]) -> str:
     return _line("gpu-conformance", "inject", operation, *words)
 
 
-def _in(namespace: str) -> list[str]:
-    return ["--namespace", namespace] if namespace else []
+def kubectl(namespace: str, *words: str) -> str:
+    return _line("kubectl", *["--namespace", namespace] * bool(namespace), *words)
 
 
 def _piped(content: Object, command: str) -> str:

@@ -15,7 +15,8 @@ from conformance.reporting.commands import Address
 from conformance.reporting.lanes import CLUSTERS_OWN
 from conformance.timeline.state import Entry
 
-_MAX_LOG_LINES, _MAX_DIFF_LINES, _MAX_LINES_OF_ONE, _MAX_WIDTH = 30, 160, 40, 400
+_MAX_COMPLAINTS, _MAX_OTHERS, _MAX_WIDTH = 20, 6, 400
+_MAX_DIFF_LINES, _MAX_LINES_OF_ONE = 160, 40
 _COMPLAINT = re.compile(r"(?i)error|fatal|panic|fail|warn|not found|denied|refused|cannot|unable")
 _VARYING = re.compile(r"[0-9a-f-]{36}|\d+")
 _NOISE = re.compile(r".*(Time|Timestamp|[gG]eneration|hash|last-applied-configuration|kubernetes\.io/revision)|uid")
@@ -32,7 +33,8 @@ def log_lines(logs: Mapping[str, str], entries: Sequence[Entry], begin: float, e
     """`logs` are by pod. Of lines that differ only in numbers it keeps the last, and it prefers complaints."""
     lines = sorted(line for line in [*_logged(logs), *_recorded(entries)] if begin <= line.at <= end)
     distinct = {(line.source, _VARYING.sub("", line.text)): line for line in lines}.values()
-    best = sorted(distinct, key=lambda line: (bool(_COMPLAINT.search(line.text)), line.at))[-_MAX_LOG_LINES:]
+    complaints = sorted(line for line in distinct if _COMPLAINT.search(line.text))[-_MAX_COMPLAINTS:]
+    best = complaints + sorted(line for line in distinct if not _COMPLAINT.search(line.text))[-_MAX_OTHERS:]
     shown = [
         _cut(f"{datetime.fromtimestamp(line.at, UTC):%H:%M:%S} {line.source}: {line.text}") for line in sorted(best)
     ]
@@ -69,9 +71,10 @@ def _diff(address: Address, old: Object, new: Object) -> list[str]:
         return [_cut(f"{sign} Pod {words}") for sign, words in (("-", was), ("+", now)) if words and was != now]
     if not (old and new):
         return [f"{'+' if new else '-'} {address}"]
-    texts = (yaml.dump(_essence(found), Dumper=yaml.CSafeDumper, width=_MAX_WIDTH).splitlines() for found in (old, new))
-    lines = ["  …" if line.startswith("@@") else _cut(line) for line in difflib.unified_diff(*texts, n=2)][3:]
-    return [f"@@ {address} @@", *lines[:_MAX_LINES_OF_ONE], *["  …"] * bool(lines[_MAX_LINES_OF_ONE:])] if lines else []
+    first, second = (yaml.dump(_essence(found), Dumper=yaml.CSafeDumper, width=_MAX_WIDTH) for found in (old, new))
+    diff = difflib.unified_diff(first.splitlines(), second.splitlines(), n=2)
+    lines = ["  …" if line.startswith("@@") else _cut(line) for line in diff][3:]
+    return [f"@@ {address} @@", *lines[:_MAX_LINES_OF_ONE], *["  …"] * bool(lines[_MAX_LINES_OF_ONE:])] * bool(lines)
 
 
 def _essence(found: Object) -> object:

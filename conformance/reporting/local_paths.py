@@ -27,5 +27,6 @@ def without_local_paths(text: str, run: Run, commands: Iterable[str], out: Path)
         path, option = flag if flag.startswith("/") else re.sub(r"^[\w-]+=", "", value), flag.removeprefix("--")
         if path.startswith("/") and not option.startswith("set"):  # a chart value is a path on a node
             names[path] = option.upper().replace("-", "_") if option in _PLACES else PurePath(path).name
+    names |= {path.replace("'", "'\"'\"'"): name for path, name in names.items()}  # as in a command
     paths = sorted((path for path in names if path.strip("/")), key=len, reverse=True)
     return re.sub(rf"(?<![\w.-])({'|'.join(map(re.escape, paths))})(?![\w-])", lambda found: names[found[1]], text)

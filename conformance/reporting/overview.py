@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from textwrap import shorten
 
 from conformance.reporting.allure_results import anchor_of, image_of, picture_of
 from conformance.reporting.bugs import Bug, bugs_of
@@ -10,12 +11,13 @@ from conformance.reporting.run_folder import RunFolder
 from conformance.reporting.subject import mocked_in, versions_of
 
 DIFF_PAGE = "diff.html"
+_GIST = 230
 _STYLE = """
 #gate { display: flex; gap: 16px; padding: 6px 16px; color: white; font: 600 14px/20px sans-serif; background: #9a6700 }
 #gate.passed { background: #1a7f37 } #gate.failed { background: #c01616 }
 #gate button { margin-left: auto; color: inherit; font: inherit; text-decoration: underline; cursor: pointer;
   background: none; border: 0; white-space: nowrap }
-#overview { position: fixed; inset: 0; z-index: 1000; overflow: auto; background: #f5f6f8; color: #1d2733;
+#overview { position: fixed; inset: 0; z-index: 100000; overflow: auto; background: #f5f6f8; color: #1d2733;
   font: 14px/1.5 system-ui, sans-serif; color-scheme: light; overflow-wrap: anywhere }
 #overview main { max-width: 1090px; margin: 0 auto; padding: 24px }
 #overview h1 { font: 700 26px/1.3 system-ui, sans-serif; margin: 0 }
@@ -39,7 +41,8 @@ _STYLE = """
 #overview summary { display: list-item }
 #overview .bug > summary { color: inherit }
 #overview summary b { font-weight: 700; font-size: 15px }
-#overview summary span.claim { display: block; margin: 2px 0 0 16px }
+#overview summary .seen { display: block; margin: 2px 0 0 16px }
+#overview [open] > summary .seen { display: none }
 #overview img { display: block; max-width: 100%; margin: 10px 0 }
 #overview pre { font: 12px/1.5 monospace; white-space: pre-wrap; background: #f5f6f8; padding: 10px;
   border-radius: 6px }
@@ -47,6 +50,8 @@ _STYLE = """
 :has(> [data-testid=test-result-description]) { display: flex; flex-direction: column }
 :has(> [data-testid=test-result-description]) > * { flex-shrink: 0 }
 [data-testid=test-result-description] { order: -1 }
+:has(> [data-testid=test-result-description]) > :first-child { order: -2 }
+html:has(#overview:not([hidden])) { overflow: hidden }
 """
 # Allure owns the address's fragment, so the history remembers which of the two was showing.
 _SCRIPT = """
@@ -65,7 +70,7 @@ def overview(run: Run, folder: RunFolder, reports: Mapping[str, str]) -> str:
     parts = [
         f'<header class="{status}"><h1>{_headline(run, bugs)}</h1><p>{line}</p><nav>{"".join(links)}</nav></header>',
         f'<div class="columns">{_facts("Tested", _tested(run))}{_facts("Mocked", mocked_in(run))}</div>',
-        f"<h2>{counted(len(bugs), 'bug')}</h2>" * bool(bugs),
+        "<h2>Bugs</h2>" * bool(bugs),
         *(_bug(bug, folder, reports[bug.id], is_open=at == 0) for at, bug in enumerate(bugs)),
         _without_verdict(run),
         _listed("Notes", [_text(note) for note in run.notes]),
@@ -79,7 +84,9 @@ def overview(run: Run, folder: RunFolder, reports: Mapping[str, str]) -> str:
 
 def _headline(run: Run, bugs: Sequence[Bug]) -> str:
     gating = sum(bug.standing == "failed" for bug in bugs)
-    return f"Gate {run.decision.status}" + f": {counted(gating, 'bug')}" * bool(gating)
+    counts = [counted(gating, "bug")] * bool(gating)
+    counts += [f"{len(bugs) - gating} {'more ' * bool(gating)}advisory or excused"] * (len(bugs) > gating)
+    return f"Gate {run.decision.status}" + f": {', and '.join(counts)}" * bool(counts)
 
 
 def _tested(run: Run) -> dict[str, str]:
@@ -99,7 +106,8 @@ def _bug(bug: Bug, folder: RunFolder, report: str, is_open: bool) -> str:
     return "".join(
         [
             f'<details class="bug"{" open" * is_open}><summary>{_word(bug.standing)}<b>{_text(bug.id)}</b> ',
-            f'· {counted(len(bug.results), "result")}<span class="claim">{_text(lead.claim)}</span></summary>',
+            f'· {counted(len(bug.results), "result")}<span class="seen">{_text(_gist(lead))}</span></summary>',
+            f"<p>{_text(lead.claim)}</p>",
             image_of(picture_of(lead, folder)),
             f"<pre>{_text(lead.explanation)}</pre>",
             f"<ul>{''.join(f'<li>{_link(result)}</li>' for result in bug.results)}</ul>",
@@ -108,6 +116,10 @@ def _bug(bug: Bug, folder: RunFolder, report: str, is_open: bool) -> str:
             f'<pre class="report">{_text(report)}</pre></details></details>',
         ]
     )
+
+
+def _gist(failure: Result) -> str:
+    return shorten(failure.message.partition("\nIn: ")[0].replace("\n", ". "), _GIST, placeholder=" …")
 
 
 def _without_verdict(run: Run) -> str:

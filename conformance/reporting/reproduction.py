@@ -1,23 +1,26 @@
 """What a case did to its cluster, read off its timeline, as commands that do it again."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from conformance.faults.overlaps import address_of
-from conformance.faults.patches import patch_between
-from conformance.kube.api import Object
+from conformance.faults.patches import patch_between, without
+from conformance.kube.api import Kind, Object
 from conformance.kube.objects import is_terminating, owners_of
 from conformance.redaction import MARKER
 from conformance.reporting import commands
 from conformance.reporting.commands import Address, comment
-from conformance.reporting.lanes import CLUSTERS_OWN, after_setup
+from conformance.reporting.lanes import CLUSTERS_OWN
 from conformance.targets.setups import NAMESPACE
 from conformance.timeline.state import Entry
 
 _WAITS = {"Within": "Expect within", "For": "Expect for", "Now:": "Expect now:", "Throughout:": "Expect from here on:"}
 _WAITS |= {"Evidence:": "Wait until:"}
+_WAITING, _MOMENT = ("# Expect", "# Wait"), 0.3
+_ONLY_STORED = re.compile(r"(has|got) the (change|label|taint)|stored")  # `kubectl` says that itself
 _WORKLOADS = ("Pod", "Deployment", "DaemonSet", "ResourceClaim", "ComputeDomain")
 _NO_SINGLE_PATCH = ("flap-node-label",)
 
@@ -29,28 +32,31 @@ class Reproduction:
     acted_at: list[float] = field(default_factory=list)  # when each command was given
 
 
-def reproduction_of(entries: Sequence[Entry]) -> Reproduction:
-    """A step is a comment. Between two commands it sleeps for as long as the case waited."""
-    reader, found = _Reader(entries), Reproduction()
+def reproduction_of(entries: Sequence[Entry], begins: float) -> Reproduction:
+    """The case `begins` after its set-up. A wait is a comment, and a sleep for as long as it took."""
+    reader, found = _Reader(entries, begins), Reproduction()
     found.setup = [line for command in _setup(reader.setup) for line in _with_masks_named(command)]
-    told: list[str] = []  # the waits since the last command
+    told: list[str] = []  # the comments since the last command
+    told_at = 0.0
     for entry in entries:
         for line in reader.read(entry):
             if line.startswith("#"):
-                told.append(line)
+                told, told_at = told + [line] * (line not in told[-2:]), entry["time"]
             elif told or found.steps[-1:] != [line]:
+                # A watch may tell of a new object only after the wait for it has begun.
+                is_late = entry.get("change") == "ADDED" and entry["time"] - told_at < _MOMENT
+                later = [told.pop()] if is_late and told and told[-1].startswith(_WAITING) else []
                 found.steps += [*_paused(told, found.acted_at, entry["time"]), *_with_masks_named(line)]
                 found.acted_at.append(entry["time"])
-                told = []
+                told = later
     found.steps += _paused(told, found.acted_at, entries[-1]["time"]) if entries else []
     return found
 
 
 def _paused(told: list[str], acted_at: list[float], now: float) -> list[str]:
-    waits = [at for at, line in enumerate(told, start=1) if line.startswith(("# Expect", "# Wait"))]
-    if not acted_at or now - acted_at[-1] < 0.3:
+    if not acted_at or now - acted_at[-1] < _MOMENT:
         return told
-    at = max(waits, default=0)
+    at = max((at for at, line in enumerate(told, start=1) if line.startswith(_WAITING)), default=0)
     return [*told[:at], f"sleep {math.ceil(now - acted_at[-1]) + 1}", *told[at:]]
 
 
@@ -68,18 +74,21 @@ def _setup(setup: Entry) -> Iterator[str]:
     if others := [found for found in setup["objects"] if found not in resources]:
         yield commands.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}, verb="apply")
         yield from (commands.create(found, NAMESPACE, "apply") for found in others)
-    yield from commands.install(setup["values"], "OLDER_CHART" if setup["older_chart"] else "CHART")
+    chart = "OLDER_CHART" if setup["older_chart"] else "CHART"
+    yield comment(f"${chart} is the folder or archive of the chart.")
+    yield from commands.install(setup["values"], chart)
     yield from (commands.create(found, verb="apply") for found in resources)
+    yield comment("Wait until the pods have settled.")
 
 
 class _Reader:
     """Edits of resources, Secrets and workloads show in the objects, whether or not a fault made them. The rest shows
     in the entries of faults."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], begins: float) -> None:
         self.setup = next((entry for entry in entries if entry["type"] == "setup"), {})
         self._namespace = entries[0].get("namespace", NAMESPACE) if entries else NAMESPACE
-        self._begins = after_setup(entries)
+        self._begins = begins
         self._recorded = {Address.of(entry["object"]) for entry in entries if entry["type"] == "object"}
         self._latest: dict[Address, Object] = {}
         self._of_faults: set[Address] = set()
@@ -104,10 +113,11 @@ class _Reader:
         earlier, self._title = self._title, entry["title"]
         word, _, rest = self._title.partition(" ")
         self._helm = self._helm if self._helm == "uninstall" else ""
-        for begin in self._in_force.values():
-            if self._title == f"End of fault: {begin['title']}" and _undoes(begin, "helm"):
-                self._helm = self._helm or "rollback"
-        if not (word == "Fault:" or (word == "Evidence:" and earlier.startswith("Fault:") and "has the" in rest)):
+        ending = [begin for begin in self._in_force.values() if self._title == f"End of fault: {begin['title']}"]
+        if any(_undoes(begin, "helm") for begin in ending):
+            self._helm = self._helm or "rollback"
+        is_stored = word == "Evidence:" and earlier.startswith("Fault:") and _ONLY_STORED.search(rest)
+        if not (word == "Fault:" or is_stored or (word == "End" and not any(begin.get("undo") for begin in ending))):
             yield comment(f"{_WAITS.get(word, word)} {rest}")
 
     def _input(self, entry: Entry) -> Iterator[str]:
@@ -162,7 +172,7 @@ class _Reader:
         elif operation == "create-object":
             address = Address(parameters["manifest"]["kind"], begin["undo"][0]["name"], begin["undo"][0]["namespace"])
             yield address.kubectl("delete") if is_end else commands.create(parameters["manifest"], address.namespace)
-        elif operation in ("delete-pod", "kill-pod") and begin.get("matchLabels"):
+        elif operation == "delete-pod" and begin.get("matchLabels"):
             yield from [] if is_end else [commands.delete_pods(self._namespace, begin["matchLabels"])]
         elif not operation:
             yield from [] if is_end else [comment("No plain command does that; repeat the case instead.")]
@@ -187,6 +197,10 @@ class _Reader:
                 return ""
             case "create":
                 return "" if is_end or self._is_the_users(step["object"]) else address.kubectl("delete", "--wait=false")
+            case "patch" if revoked := step.get("revoked"):
+                rules = step["change"]["rules"]
+                less = without(rules, revoked["verb"], Kind(**revoked["resource"]))
+                return commands.patch(address, {"rules": rules if is_end else less})
             case "patch" if "applied" in step:
                 change = step["change" if is_end else "applied"]
                 if address.kind == "Node" and change == {"metadata": {"labels": _labels_in(change)}}:

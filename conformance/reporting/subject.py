@@ -23,7 +23,7 @@ def mocked_in(run: Run) -> dict[str, str]:
     is_own = run.has_mock_gpus and "mocked" not in run.target
     simulated = sum(result.is_case and result.is_simulated for result in run.results)
     mocked = {
-        "Hardware": "GPUs, the kernel module and Node Feature Discovery" * is_own,
+        "Nodes": "GPUs, the kernel module and Node Feature Discovery" * is_own,
         "In this cluster": ", ".join(map(str, run.target.get("mocked") or ())),
         "Stand-ins": ", ".join(map(str, run.target.get("stand_ins") or ())),
         "Kubelets": f"Simulated in {simulated} of {sum(r.is_case for r in run.results)} cases" * bool(simulated),

@@ -45,7 +45,8 @@ def _bug(bug: Bug) -> Iterator[str]:
     said, ids = set[str](), {result.id for result in bug.results}
     for result in bug.results:
         if result.is_part and result.seen_in in ids:
-            yield indent(printable(f"{result.id}: {result.explanation}"), "    ")
+            own = "\n".join(line for line in printable(result.explanation).splitlines() if line not in said)
+            yield indent(f"{result.id}: {own}", "    ")
             continue
         yield verdict_line(result)
         lines = printable(result.explanation).splitlines()

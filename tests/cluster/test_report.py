@@ -134,6 +134,12 @@ def test_allure_has_the_claim_link_steps_picture_and_evidence(out):
     assert attached >= {"Timeline", "objects.yaml", "events.txt", "logs/gossip.log"}
 
 
+def test_the_bug_report_says_how_the_cluster_was_made_and_what_was_done(out):
+    report = (out / "bugs/gpu-operator-1.md").read_text()
+    assert all(part in report for part in ("| helm upgrade --install", '"name": "gossip"', "gossip: <img", "## Seen"))
+    assert str(out.parent) not in report
+
+
 def test_no_secret_or_token_is_anywhere(out):
     files = {file: file.read_bytes() for file in out.rglob("*") if file.is_file()}
     packed = re.findall(rb'"([A-Za-z0-9+/]{200,}={0,2})"', files[out / "index.html"])

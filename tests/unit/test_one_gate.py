@@ -235,9 +235,9 @@ def test_every_output_gives_the_same_decision(now, decision, exit_status, tmp_pa
     gate = [f"--baseline={earlier}", f"--waivers={tmp_path}/w.yaml"]
     assert main(["report", str(later), f"--out={out}", *gate]) == exit_status
     printed = capsys.readouterr().out
-    line = printed.splitlines()[-1]
+    first, *_, line = (line for line in printed.splitlines() if line and not line.startswith("Bug "))
     assert line.startswith(f"Gate {decision} for gpu-operator on mock GPUs: ")
-    assert ("FAILED" in printed) == ("failed" in line) == printed.lstrip().startswith("FAILED") == (exit_status == 1)
+    assert ("FAILED" in printed) == ("failed" in line) == first.startswith("FAILED") == (exit_status == 1)
     recorded = json.loads((out / "results.json").read_text())["gate"]
     assert (recorded["status"], recorded["exit_status"], recorded["mock_gpus"]) == (decision, exit_status, True)
     junit = ElementTree.parse(out / "junit.xml")

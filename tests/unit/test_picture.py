@@ -3,13 +3,42 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.reporting.lanes import chart_of, read_timeline
+from conformance.reporting.lanes import after_setup, chart_of, read_timeline, since, unchanging
 from conformance.reporting.picture import draw
 from tests.records import changed, container, driver_resource, pod
 
 
 def fault(at, phase, title="broken"):
     return {"time": at, "type": "fault", "phase": phase, "name": "Fault", "title": title}
+
+
+def step(at, title):
+    return {"time": at, "type": "step", "title": title}
+
+
+def test_the_picture_begins_after_the_setup_numbers_the_steps_and_folds_what_stands_still():
+    entries = [
+        step(0, "Install"),
+        changed(pod("a", container(ready=False), app="calm"), 1),
+        changed(pod("a", container(), app="calm"), 2),
+        changed(pod("b", container(ready=False, exit_code=1), app="crashed"), 2),
+        changed(driver_resource("ready"), 3),
+        {"time": 10, "type": "pace"},
+        step(10, "Fault: no Secret"),
+        changed(driver_resource("ready", "no Secret"), 11),
+        step(15, "Within 5 s: it is notReady"),
+        {"time": 20, "type": "failure"},
+    ]
+    chart = since(chart_of(entries), after_setup(entries))
+    assert (chart.steps, chart.failed_at) == ([(0, "Fault: no Secret"), (5, "Within 5 s: it is notReady")], 10)
+    assert [lane.name for lane in unchanging(chart)] == ["NVIDIADriver", "calm @ node"]
+    texts = [element.text for element in ElementTree.fromstring(draw(chart)).findall("{*}text")]
+    assert {"1", "2", "Fault: no Secret", "NVIDIADriver state", "crashed @ node"} <= set(texts)
+    assert "calm @ node" not in texts and texts[-1].startswith("Unchanged (2)")
+
+
+def test_an_installation_that_never_got_ready_is_drawn_from_its_start():
+    assert after_setup([step(3, "Install"), {"time": 9, "type": "failure"}, {"time": 10, "type": "pace"}]) == 3
 
 
 def test_lanes_show_faults_conditions_generations_and_restarts():
@@ -47,5 +76,5 @@ def test_a_timeline_cut_off_mid_line_still_reads(tmp_path):
 
 @given(st.text(st.characters()) | st.just("</text><script>alert(1)</script>"))
 def test_any_text_stays_text(title):
-    svg = ElementTree.fromstring(draw(chart_of([fault(0, "begin", title)])))
+    svg = ElementTree.fromstring(draw(chart_of([fault(0, "begin", title), step(0, title)])))
     assert {element.tag.rpartition("}")[2] for element in svg.iter()} == {"svg", "rect", "line", "text", "title"}
