@@ -1,15 +1,15 @@
 """`run`."""
 
 import io
-import sys
 import tempfile
 from argparse import Namespace
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
-from importlib.metadata import version
+from datetime import UTC, datetime
 from pathlib import Path
 
-from conformance.cli.catalog import profiles_of, select, shard_of
+from conformance.cli.bundling import BundleOrder, provenance_of
+from conformance.cli.catalog import select, shard_of
 from conformance.cli.interrupts import Interrupts
 from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
@@ -19,8 +19,8 @@ from conformance.config.options import EXISTING, GATE_OPTIONS, SIMULATED, Option
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
 from conformance.reporting.allure_page import allure_program
-from conformance.reporting.bundle import require_writable, standing_lines, write_bundle
 from conformance.reporting.merging import gathered
+from conformance.reporting.provenance import DATE, require_room_for_provenance, save_provenance
 from conformance.reporting.publish import publish
 from conformance.reporting.results import EXIT_INCOMPLETE, Run, gate_line, printable
 from conformance.reporting.run_folder import RunFolder, parse_shard
@@ -42,7 +42,9 @@ def run(parsed: Namespace) -> int:
     gate, selected = gate_of(options, folder), select(options.scenarios, options.profile or None)
     cases = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
     workers, rounds = options.workers, options.repeat or 1
-    _check_bundle(options, folder)
+    _check_bundle(options)
+    bundle = BundleOrder.of(options, folder)
+    require_room_for_provenance(folder)
     if not settings.source.is_installed:
         gate.require_same_target(describe_run(settings, None)[0])
     interrupts = Interrupts()
@@ -55,6 +57,7 @@ def run(parsed: Namespace) -> int:
             settings = environment.settings
             allure_program()
         target, conditions = describe_run(settings, environment)
+        conditions[DATE] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         gate = gate if environment else replace(gate, baseline=None)  # interrupted before the target was known
         gate.require_same_target(target)
         shard = (options.shard, {case.id: case.level for case in selected}) if options.shard else ("", {})
@@ -62,6 +65,9 @@ def run(parsed: Namespace) -> int:
             report.begin(target, conditions, *shard)
             report.expect(pending_results(cases, settings))
         folder.save_gate_options(options.given_of(GATE_OPTIONS))
+        provenance = provenance_of(environment, conditions[DATE]) if environment else None
+        if provenance:
+            save_provenance(folder, provenance)
 
         def run_cases(where: Environment, shown: Shown) -> None:
             is_packed = options.fast and where.provider_name == SIMULATED
@@ -87,10 +93,8 @@ def run(parsed: Namespace) -> int:
         judged = replace(judged, gate=replace(judged.decision, status="interrupted"))
     judged = publish(folder, judged)
     print(*summary(judged, folder.page), sep="\n")
-    if environment and options.bundle:
-        profiles = profiles_of(name.strip() for name in options.profile.split(","))
-        standings = write_bundle(Path(options.bundle), folder, judged, profiles, _provenance(environment))
-        print(f"Bundle: {options.bundle}", *standing_lines(standings, judged.has_mock_gpus), sep="\n")
+    if bundle and provenance:
+        bundle.write(folder, judged, provenance)
     if (parsed.keep or parsed.reuse) and Kept.load():
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     print(gate_line(judged))
@@ -114,20 +118,14 @@ def _dry_run(settings: Settings) -> int:
     return EXIT_INCOMPLETE if any(result.verdict == "inconclusive" for result in results) else 0
 
 
-def _provenance(environment: Environment) -> dict[str, object]:
-    redactor = environment.settings.redactor
-    command = environment.settings.command_line(sys.argv[1:])
-    facts = redactor.data(environment.provenance() | {"values": {}}) | {"values": environment.masked_values()}
-    return {"suite_version": version("gpu-conformance"), "command": command, **facts}
-
-
-def _check_bundle(options: Options, folder: RunFolder) -> None:
+def _check_bundle(options: Options) -> None:
     if options.bundle:
-        if not options.profile or options.shard or options.repeat:
-            raise UsageError("a bundle is about whole profiles; add --profile, and leave out --shard and --repeat")
+        if options.shard:
+            raise UsageError("a bundle is about whole profiles; give --bundle to the `report` that merges the shards")
+        if not options.profile or options.repeat:
+            raise UsageError("a bundle is about one round of whole profiles; add --profile, and leave out --repeat")
         if options.fast or options.provider == SIMULATED:
             raise UsageError("a bundle is evidence from real kubelets; leave out --fast and --provider simulated")
-        require_writable(Path(options.bundle), folder)
 
 
 def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:

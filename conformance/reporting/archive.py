@@ -1,4 +1,4 @@
-"""The container of a bundle: a .tar.gz with checksums. It is never unpacked to disk."""
+"""The container of a bundle: a .tar.gz with checksums."""
 
 import gzip
 import hashlib
@@ -18,7 +18,8 @@ CHECKSUMS = "SHA256SUMS"
 MIB = 1024 * 1024
 MAX_PACKED, MAX_UNPACKED, MAX_MEMBER, MAX_MEMBERS = 512 * MIB, 2048 * MIB, 512 * MIB, 50_000
 _NAME = re.compile(r"\w[\w.@+-]*(/\w[\w.@+-]*)*", re.ASCII)
-_MAX_HEADER = MIB
+_MAX_HEADER, _MAX_CHECKSUMS = MIB, 20 * MIB
+_LIMITS = f"{MAX_UNPACKED // MIB} MiB, {MAX_MEMBER // MIB} MiB a file, or {MAX_MEMBERS} files"
 
 
 def write_archive(file: Path, members: Mapping[str, Path | bytes]) -> None:
@@ -26,6 +27,9 @@ def write_archive(file: Path, members: Mapping[str, Path | bytes]) -> None:
         draft, sums = Path(scratch, file.name), []
         with tarfile.open(draft, "w:gz", compresslevel=6) as archive:
             for name, source in members.items():
+                size = source.stat().st_size if isinstance(source, Path) else len(source)
+                if size > MAX_MEMBER or archive.offset + size > MAX_UNPACKED - _MAX_CHECKSUMS:
+                    raise UsageError(f"with {name}, the bundle would be past {_LIMITS}; bundle fewer profiles")
                 content = source.read_bytes() if isinstance(source, Path) else source
                 sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
                 _add(archive, name, content)
@@ -40,13 +44,18 @@ def check_size(file: Path) -> None:
         raise UsageError(f"{file} is refused: it is larger than {MAX_PACKED // MIB} MiB")
 
 
-def check_archive(file: Path) -> None:
-    """Every member must have its checksum, and every checksum its member."""
-    actual, listed = {}, b""
+def check_archive(file: Path, wanted: Mapping[str, int]) -> dict[str, bytes]:
+    """Every member must have its checksum, and every checksum its member. Returns those `wanted`, each up to a size."""
+    actual, listed, contents = {}, b"", {}
     with members_of(file) as members:
         for name, content in members:
             if name == CHECKSUMS:
-                listed = content.read(20 * MIB)
+                listed = content.read(_MAX_CHECKSUMS)
+            elif name in wanted:
+                contents[name] = content.read(wanted[name] + 1)
+                if len(contents[name]) > wanted[name]:
+                    raise UsageError(f"{file} is refused: its {name} is larger than {wanted[name] // MIB} MiB")
+                actual[name] = hashlib.sha256(contents[name]).hexdigest()
             else:
                 actual[name] = hashlib.file_digest(cast(io.BufferedReader, content), "sha256").hexdigest()
     claimed = {
@@ -59,6 +68,7 @@ def check_archive(file: Path) -> None:
         if actual.get(name) != claimed.get(name):
             change = "was added" if name not in claimed else "was changed" if name in actual else "is missing"
             raise UsageError(f"{file} is refused: {name[:200]} {change}; ask for the original")
+    return contents
 
 
 @contextmanager
@@ -82,7 +92,7 @@ def _checked(file: Path, archive: tarfile.TarFile, stream: "_Bounded") -> Iterat
         elif member.name in names:
             problem = f"{member.name} is in it twice"
         elif member.size > MAX_MEMBER or member.offset_data + member.size > MAX_UNPACKED or len(names) >= MAX_MEMBERS:
-            problem = f"it is past {MAX_UNPACKED // MIB} MiB, {MAX_MEMBER // MIB} MiB a file, or {MAX_MEMBERS} files"
+            problem = f"it is past {_LIMITS}"
         if problem:
             raise UsageError(f"{file} is refused: {problem}")
         names.add(member.name)

@@ -11,31 +11,26 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.cli.catalog import profiles_of
 from conformance.cli.main import main
-from conformance.reporting.archive import MAX_PACKED, members_of, write_archive
+from conformance.errors import UsageError
+from conformance.reporting import archive as archives
+from conformance.reporting import bundle as bundles
+from conformance.reporting.archive import MAX_PACKED, write_archive
 from conformance.reporting.bundle import write_bundle
 from conformance.reporting.certification import standing_of
-from conformance.reporting.results import Result, Run
+from conformance.reporting.results import Result
 from conformance.reporting.run_folder import RunFolder
-from tests.records import sound_target
+from conformance.reporting.saved_runs import opened_run
+from tests.bundles import CALM, HEALTH, PASSING, PROVENANCE, contents, saved
+from tests.support import ROOT
 
-HEALTH = profiles_of(["health"])
-FACTS = {"suite_version": "0.1.0", "command": "gpu-conformance run", "real": ["operator"], "mocked": ["GPUs"]}
-START, *ENDING = ({"time": 1.0, "type": each} for each in ("start", "audited", "witnessed", "end"))
-CALM = "".join(json.dumps(entry) + "\n" for entry in (START, *sound_target(1.0), *ENDING))
 TIMELINE = "scenarios/health-ready/timeline.jsonl"
-PASSING = Run({"name": "gpu-operator"}, {}, [Result(name, "required", "passed") for name in HEALTH["health"]])
+RELEASED = ROOT / "tests/released/bundle.tar.gz"
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    folder = RunFolder(tmp_path / "out")
-    folder.begin({}, {})
-    folder.settle(PASSING)
-    for case in PASSING.results:
-        (folder.evidence(case.id) / "timeline.jsonl").write_text(CALM)
-    write_bundle(tmp_path / "bundle.tar.gz", folder, PASSING, HEALTH, FACTS)
+    write_bundle(tmp_path / "bundle.tar.gz", saved(tmp_path / "out"), PASSING, PROVENANCE)
     return tmp_path / "bundle.tar.gz"
 
 
@@ -46,11 +41,6 @@ def verified(bundle, capsys):
         return status, "".join(capsys.readouterr())
 
     return verify
-
-
-def contents(bundle):
-    with members_of(bundle) as members:
-        return {name: content.read() for name, content in members}
 
 
 def repack(bundle, members, *further):
@@ -165,13 +155,13 @@ def test_an_unknown_profile_is_not_conformant(bundle, verified):
 
 def test_a_bundle_takes_none_of_the_users_files(bundle, tmp_path):
     (tmp_path / "out/scenarios/health-ready/notes.txt").write_text("mine")
-    write_bundle(tmp_path / "second.tar.gz", RunFolder(tmp_path / "out"), PASSING, HEALTH, FACTS)
+    write_bundle(tmp_path / "second.tar.gz", RunFolder(tmp_path / "out"), PASSING, PROVENANCE)
     assert contents(tmp_path / "second.tar.gz").keys() == contents(bundle).keys()
 
 
 def test_fresh_checksums_hide_neither_a_failure_nor_a_shortened_profile(bundle, verified):
     whole = contents(bundle)
-    forge(bundle, **{"results.json": whole["results.json"].replace(b"passed", b"failed", 1)})
+    forge(bundle, **{"results.json": whole["results.json"].replace(b'"verdict": "passed"', b'"verdict": "failed"', 1)})
     assert "calls health conformant, but its results say failed" in verified()[1]
     results, manifest = json.loads(whole["results.json"]), json.loads(whole["manifest.json"])
     del manifest["profiles"]["health"]["cases"][results["scenarios"].pop()["id"]]
@@ -194,3 +184,82 @@ def test_a_signature_must_be_a_listed_signers_and_fit(bundle, verified, tmp_path
     assert "not from anyone" in verified("--signers", tmp_path / "other.signers")[1]
     forge(bundle, extra=b"x")
     assert "does not fit" in verified("--signers", tmp_path / "vendor.signers")[1]
+
+
+def test_verify_answers_in_json_also_when_it_refuses(bundle, capsys):
+    def answer(file):
+        status, printed = main(["verify", str(file), "--json"]), json.loads(capsys.readouterr().out)
+        assert (printed["format"], printed["exit_status"]) == (1, status)
+        return printed
+
+    honest, released = answer(bundle), answer(RELEASED)
+    assert honest["profiles"] == {"health": {"status": "conformant", "reasons": []}}
+    assert (honest["status"], honest["mock_gpus"], honest["signature"]["status"]) == ("conformant", True, "none")
+    assert (honest["date"], honest["hardware"]) == (PROVENANCE["date"], PROVENANCE["hardware"])
+    assert (released["status"], released["date"], released.keys()) == ("failed", "", honest.keys())
+    repack(bundle, contents(bundle) | {TIMELINE: b"{}"})
+    assert (answer(bundle)["status"], "was changed" in answer(bundle)["error"]) == ("refused", True)
+
+
+@pytest.mark.parametrize("change", [{"about": "x"}, {"about": {"product": 1}}, {"hardware": [1]}, {"real": 3}])
+def test_a_malformed_statement_is_refused(bundle, verified, change):
+    forge(bundle, **{"manifest.json": json.dumps(json.loads(contents(bundle)["manifest.json"]) | change).encode()})
+    status, printed = verified()
+    assert (status, "malformed" in printed) == (2, True), printed
+
+
+def test_a_damaged_line_of_a_timeline_hides_nothing_after_it(bundle, verified):
+    forge(bundle, **{TIMELINE: (CALM + "{\n").encode()})
+    status, printed = verified()
+    assert (status, "is no JSON" in printed) == (2, True), printed
+
+
+def test_a_run_opens_from_its_folder_and_from_its_bundle(bundle, tmp_path):
+    with opened_run(tmp_path / "out") as own, opened_run(bundle) as unpacked:
+        assert own == tmp_path / "out"
+        for name in ("results.json", TIMELINE):
+            assert (unpacked / name).read_bytes() == (own / name).read_bytes()
+    assert (own.exists(), unpacked.exists()) == (True, False)
+    with opened_run(RELEASED) as unpacked:
+        assert (unpacked / "scenarios/secret-status.ready/objects.yaml").is_file()
+
+
+def test_what_is_no_intact_run_does_not_open(bundle, tmp_path):
+    repack(bundle, contents(bundle) | {TIMELINE: b"{}"})
+    paths = {bundle: "was changed", tmp_path: "cannot read", tmp_path / "out/results.json": "no folder and no bundle"}
+    for path, complaint in paths.items():
+        with pytest.raises(UsageError, match=complaint), opened_run(path):
+            pytest.fail("it opened")
+
+
+def test_compare_reads_bundles_and_folders_alike(bundle, tmp_path, capsys):
+    broken = replace(PASSING, results=[replace(PASSING.results[0], verdict="failed"), *PASSING.results[1:]])
+    write_bundle(tmp_path / "later.tgz", saved(tmp_path / "later", broken), broken, PROVENANCE)
+    printed = set()
+    for earlier, later in ((bundle, "later.tgz"), (bundle, "later"), (tmp_path / "out", "later/results.json")):
+        assert main(["compare", str(earlier), str(tmp_path / later)]) == 1
+        printed.add(capsys.readouterr().out)
+    assert [f"Broke: 1\n  {broken.results[0].id}" in text for text in printed] == [True]
+
+
+def test_logs_give_way_to_the_size_but_not_that_of_a_pod_which_failed(tmp_path, monkeypatch):
+    failed = Result("health-ready", "required", "failed", "Seen: pod-7 is in back-off.")
+    run = replace(PASSING, results=[failed, *(result for result in PASSING.results if result.id != failed.id)])
+    logs = saved(tmp_path / "out", run).evidence(failed.id) / "logs"
+    logs.mkdir()
+    for number in range(10):
+        (logs / f"pod-{number}.log").write_bytes(b"==== main\n" + random.Random(number).randbytes(1000))
+    monkeypatch.setattr(bundles, "_ROOM", 2500)
+    write_bundle(tmp_path / "bundle.tar.gz", RunFolder(tmp_path / "out"), run, PROVENANCE)
+    members = contents(tmp_path / "bundle.tar.gz")
+    assert [name.rpartition("/")[2] for name in members if "/logs/" in name] == ["pod-0.log", "pod-7.log"]
+    assert json.loads(members["manifest.json"])["omitted_files"] == 8
+    assert b"8 logs, dumps or pages were left out" in members["summary.html"]
+    assert main(["verify", str(tmp_path / "bundle.tar.gz")]) == 1
+
+
+def test_no_bundle_is_written_that_verify_would_refuse_for_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_MEMBER", 10)
+    with pytest.raises(UsageError, match="bundle fewer profiles"):
+        write_archive(tmp_path / "bundle.tar.gz", {"large": bytes(11)})
+    assert list(tmp_path.iterdir()) == []

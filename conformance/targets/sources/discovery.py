@@ -9,6 +9,7 @@ from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, RESOURCE_SLI
 from conformance.kube.objects import all_containers, all_statuses, environment_of, labels_of, name_of
 from conformance.targets.installed.resources import resources_in
 from conformance.targets.nvidia.census import Census, GpuNode
+from conformance.targets.nvidia.gpu_models import hardware_of
 from conformance.targets.nvidia.nodes import KERNEL_VERSION
 from conformance.targets.setups import DRA_PLUGIN, Feature, Setup
 from conformance.targets.sources.membership import DOMAIN_PLUGIN, is_operator, runs_program
@@ -63,6 +64,7 @@ def discover(api: Api, namespace: str = "") -> Found:
         "chart": {"revision": labels_of(mains[0]).get("helm.sh/chart", ""), "digest": ""},
         "images": images,
         "values": {f"{resource['kind']} {name_of(resource)}": resource["spec"] for resource in resources_in(state)},
+        "hardware": hardware_of(census.served, state),
         "inventory": {"nodes": {node.name: _inventory(node) for node in census.nodes}},
     }
     cordoned = frozenset(name_of(node) for node in nodes if node["spec"].get("unschedulable"))
