@@ -141,6 +141,8 @@ class _Sections:
 
     def _not_run(self, body: Element) -> None:
         _add(body, "h2", "What was not run")
+        if self.manifest["profiles"].keys() == {"health"}:
+            _add(body, "p", "No fault was injected, and no pod was started on a GPU: the profile health only reads.")
         present = {result.id for result in self.run.results}
         absent = {
             case: None for claim in self.manifest["profiles"].values() for case in claim["cases"] if case not in present
@@ -173,8 +175,8 @@ class _Sections:
         _facts(
             body,
             [
-                ("Mocked", self._listed(mocked, 380) or "No mock that the suite knows"),
-                ("Real", self._listed(real, 380)),
+                ("Mocked", self._listed(mocked, 380, "; ") or "Nothing that the suite can detect"),
+                ("Real", self._listed(real, 380, "; ")),
             ],
         )
 

@@ -43,6 +43,7 @@ def test_it_says_what_is_certified_on_what_and_what_is_not():
     assert "2026-03-01 12:00:00 UTC" in found["top"]
     assert [result.claim in found["What is certified"] for result in results] == [True, True, True, False]
     assert found["What was not run"] == (
+        "No fault was injected, and no pod was started on a GPU: the profile health only reads. "
         f"Not applicable {results[-1].id} (There is no exporter) Nodes not judged b Other profiles core, deployment"
     )
     assert "says nothing about real GPUs" in found["What was mocked"]
