@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
-from conformance.cli.catalog import select
+from conformance.cli.catalog import select, with_plan_version
 from conformance.clusters.claims import is_held
 from conformance.clusters.kind.docker import claims_folder, engine_info
 from conformance.clusters.providers import sweep_docker
@@ -30,7 +30,7 @@ def up(parsed: Namespace) -> int:
         replace(setup, follows_site=True) for setup in named or [NVIDIA_DRIVER, DRA]
     ]
     plans = [case.plan for case in cases if case.plan]
-    settings = Settings.of(layers_of(parsed))
+    settings = Settings.of(with_plan_version(layers_of(parsed), plans))
     reserve()
     require_vacancy()
     with prepare(settings) as environment, settings.masking_errors():
@@ -46,6 +46,12 @@ def up(parsed: Namespace) -> int:
                 testbed.keep()  # a plan that goes wrong leaves something to look at too
                 for file in plans:
                     play_plan(operator, read_plan(Path(file)))
+        except Inconclusive:
+            if plans:  # a target that never gets ready may be just what the plan is to show
+                testbed.keep()
+                if Kept.load():
+                    print(export_line())
+            raise
         finally:
             testbed.stop()
     print(export_line())

@@ -23,7 +23,7 @@ def run_pytest(
     environment: Environment, workers: int, gated: Callable[[Result], Result] = lambda result: result
 ) -> None:
     """`gated` says what the gate will make of a result, for the lines of progress."""
-    cases, package = environment.selected or (), Path(conformance.__file__).parent
+    cases, package = environment.selected or (), Path(conformance.__file__).resolve().parent
     settings = environment.settings
     where = f", on {environment.provider_name} clusters" * settings.options.fast
     print(f"Running {len(cases)} case{'s' * (len(cases) > 1)} against {settings.source.name}{where}", flush=True)
@@ -32,7 +32,7 @@ def run_pytest(
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     arguments = [
-        *sorted({str(package / ("fixtures/files.py" if case.file else "scenarios")) for case in cases}),
+        *sorted({case.module or str(package / ("fixtures/files.py" if case.file else "scenarios")) for case in cases}),
         *(f"--config-file={os.devnull}", f"--rootdir={package}", "--noconftest", "--assert=plain", "--tb=short"),
         *(part for name in _PLUGINS for part in ("-p", name)),
         # Even one worker is a process of its own, so that its death leaves someone to write the report.

@@ -1,6 +1,7 @@
 """Plans: a setup and a list of operations, in YAML."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,11 +23,13 @@ from conformance.yaml_files import Document, read_document
 FORMAT = 1
 MAX_STEPS, MAX_WAIT_SECONDS = 200, 600
 Outcome = Literal["ready", "not-ready"]
+RELEASE = re.compile(r"v\d+\.\d+\.\d+(-rc\.?\d+)?", re.ASCII)
 _KEYS = (
     "format",
     "title",
     "level",
     "upstream",
+    "version",
     "setup",
     "nodes",
     "spare-nodes",
@@ -68,6 +71,7 @@ class Plan:
     level: Level = "required"
     upstream: str = ""
     finding: dict[str, Any] = field(default_factory=dict)  # of the explorer; the plan then judges only that
+    version: str = ""  # the GPU Operator's release, unless the options name another target or build
 
     @property
     def operations(self) -> list[Operation]:
@@ -91,16 +95,17 @@ def read_plan(path: Path) -> Plan:
         level = cast(Level, _one_of(document.get("level", "required"), get_args(Level), "level"))
     setup, steps, finding = _setup(path, document), list[Step](), _finding(path, document)
     with _at(path, document, "steps"):
-        if not (isinstance(listed := document.get("steps"), list) and (not finding) <= len(listed) <= MAX_STEPS):
-            raise UsageError(f"steps must be a list of 1 to {MAX_STEPS} operations; start each line with a dash")
+        if not (isinstance(listed := document.get("steps"), list) and len(listed) <= MAX_STEPS):
+            raise UsageError(f"steps must be a list of up to {MAX_STEPS} operations; start each line with a dash")
     for number, written in enumerate(listed):
         with _at(path, document, "steps", number):
             steps.append(_step(written, setup, steps))
     title, upstream = (" ".join(str(document.get(key) or "").split()) for key in ("title", "upstream"))
     setup = replace(setup, has_prometheus=bool(finding))  # as in the explorer's clusters
-    plan = Plan(setup, tuple(steps), title, level, upstream, finding)
+    title = title or ("" if steps or finding else "The target MUST come to rest with this setup.")
+    plan = Plan(setup, tuple(steps), title, level, upstream, finding, _version(path, document))
     with _at(path, document, "steps"):
-        if not (plan.operations or finding):
+        if steps and not (plan.operations or finding):
             raise UsageError("no step changes anything; add an operation from `gpu-conformance inject --list`")
     return plan
 
@@ -122,6 +127,15 @@ def saved_steps(steps: Sequence[Step]) -> list[object]:
                 return {step.name: dict(step.parameters)} if step.parameters else step.name
 
     return list(map(saved, steps))
+
+
+def _version(path: Path, document: Document) -> str:
+    if "version" not in document:
+        return ""
+    with _at(path, document, "version"):
+        if not RELEASE.fullmatch(version := "v" + str(document["version"]).removeprefix("v")):
+            raise UsageError("version must be a release of the GPU Operator; write it as `version: v26.7.0`")
+    return version
 
 
 def _finding(path: Path, document: Document) -> dict[str, Any]:

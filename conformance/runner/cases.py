@@ -38,6 +38,7 @@ class Case:
     plan: str = ""  # its file, if it is one
     requires: Sequence[Capability] = ()
     prefers: Sequence[Capability] = ()
+    module: str = ""  # its Python file, if it is a user's scenario
 
     def __post_init__(self) -> None:
         if self.level not in get_args(Level):
@@ -46,6 +47,11 @@ class Case:
     @property
     def file(self) -> str:
         return self.experiment or self.plan
+
+    @property
+    def selector(self) -> str:
+        """What `run` takes for it alone."""
+        return f"{self.module}::{self.id}" if self.module else self.file or self.id
 
     @property
     def capabilities(self) -> list[Capability]:

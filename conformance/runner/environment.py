@@ -123,7 +123,7 @@ def pending_results(cases: Sequence[Case], settings: Settings) -> list[Result]:
             claim=case.claim,
             upstream=case.upstream,
             self_check=source.is_self_check or bool(case.judges and not source.has_real(case.judges)),
-            command=settings.command_for(case.file or case.id),
+            command=settings.command_for(case.selector),
         )
         for case in cases
     ]
