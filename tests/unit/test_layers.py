@@ -9,8 +9,8 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = [
-    *("scenarios", "cli", "fixtures", "chaos", "explorer", "runner", "config", "reporting", "oracles", "invariants"),
-    *("faults", "targets", "timeline", "clusters", "kube", "images", "programs"),
+    *("scenarios", "cli", "fixtures", "chaos", "explorer", "importer", "runner", "config", "reporting", "oracles"),
+    *("invariants", "faults", "targets", "timeline", "clusters", "kube", "images", "programs"),
 ]
 
 

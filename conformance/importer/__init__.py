@@ -1,0 +1,1 @@
+"""From what a reporter attaches to a plan for a look-alike cluster."""
