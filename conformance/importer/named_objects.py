@@ -77,7 +77,7 @@ def _named_in(spec: Object, report: Report, sieve: Sieve) -> Iterator[Object]:
         for pattern, (kind, files, is_private) in _REFERENCES.items():
             if not re.fullmatch(rf"(\w+\.)?({pattern})", ".".join(path)):
                 continue
-            if copied := not is_private and copy(name):
+            if copied := None if is_private else copy(name):
                 yield copied
             else:
                 report.note(f"The {kind} {name} is there, but without its content.")

@@ -71,7 +71,8 @@ class Pools:
         nodes = sorted(nodes, key=lambda node: (int("0" + re.split(r"\D", name_of(node))[-1][-9:]), name_of(node)))
         pools = [self._pool(node) for node in nodes]
         if has_other_nodes or all(any("Prefer" not in taint for taint in pool.get("taints", ())) for pool in pools):
-            pools.append({"gpus": 0})  # for the operator
+            pools.append({"gpus": 0})
+            self._report.note("A node without GPUs is added, for the operator's pod.")
         counts = Counter(map(json.dumps, pools))
         if len(counts) > MAX_NODES:
             self._report.note("The nodes' own labels are left out, except for those that a selector names.")

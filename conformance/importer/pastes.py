@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from textwrap import dedent
 from typing import Any
@@ -27,7 +28,7 @@ _BETWEEN_OUTPUTS = re.compile(
 _OPENING_KEY = re.compile(r"(apiVersion|kind|Name):")  # the last is of `kubectl describe`
 _HAS_FIELDS = re.compile(r"^ +\w+:(?: |$)", re.MULTILINE)
 _NAMES_A_KIND = re.compile(r"""(?:^|[{,])[ \t-]{0,200}["']?(?:kind|apiVersion)["']?[ \t]{0,200}:""", re.MULTILINE)
-_IS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_IS_JSON = re.compile(r'\s*(//|(\[\s*)?\{\s*["/])')
 _SPACE = re.compile(r"\s*")
 _REMEDY = "paste all that kubectl printed, with its indentation"
 
@@ -37,6 +38,7 @@ def text_of(content: bytes, source: str) -> str:
         text = content.decode(json.detect_encoding(content))
     except UnicodeError as error:
         raise UsageError(f"{source} is neither text nor a tar or zip archive; save it as plain UTF-8 text") from error
+    text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", unicodedata.normalize("NFC", text))  # a terminal's colours
     return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")  # a web page keeps indentation with those spaces
 
 
@@ -92,7 +94,8 @@ def _plain(value: Any, allowance: Iterator[int], depth: int = 0) -> Any:
     if depth > MAX_DEPTH or next(allowance, None) is None:
         raise RecursionError
     if isinstance(value, dict):
-        return {str(key): _plain(inner, allowance, depth + 1) for key, inner in value.items() if inner is not None}
+        keys = sorted((key for key in value if value[key] is not None), key=str)
+        return {str(key): _plain(value[key], allowance, depth + 1) for key in keys}
     if isinstance(value, list):
         return [_plain(inner, allowance, depth + 1) for inner in value if inner is not None]
     is_plain = isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
@@ -103,13 +106,14 @@ def _items(found: Any, place: str) -> Iterator[Object]:
     if isinstance(found, dict) and isinstance(found.get("items"), list):
         found = found["items"]
     if isinstance(found, list):
-        for item in found:
-            yield from _items(item, place)
+        for number, item in enumerate(found, start=1):
+            yield from _items(item, place + f", item {number}" * (len(found) > 1))
     elif isinstance(found, dict) and found.keys() & {"apiVersion", "kind"}:
         metadata = found.get("metadata")
         if not (isinstance(found.get("kind"), str) and isinstance(metadata, dict) and metadata.get("name")):
             raise UsageError(f"{place}: an object lacks its kind or its metadata.name; {_REMEDY}")
-        labels = metadata.get("labels") if isinstance(metadata.get("labels"), dict) else {}
+        if not isinstance(labels := metadata.get("labels", {}), dict):
+            raise UsageError(f"{place}: the labels are no mapping; {_REMEDY}")
         labels = {key: as_text(value) for key, value in labels.items()}
         yield found | {"metadata": metadata | {"name": str(metadata["name"]), "labels": labels}}
 

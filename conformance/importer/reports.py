@@ -1,5 +1,7 @@
 """What a reporter attached, as Kubernetes objects."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +17,10 @@ _OF_A_MUST_GATHER = (
     *("cluster_policy.yaml", "nvidiadrivers.yaml", "gpu_operator_pod.yaml", "gpu_operand_ds.yaml"),
     *("openshift_version.yaml", _LABELS, "gpu_nodes.descr"),
 )
+_KINDS = (
+    *("ClusterPolicy", "NVIDIADriver", "GPUCluster", "Node", "ConfigMap", "Secret"),
+    *("Pod", "Deployment", "DaemonSet", "ClusterVersion"),
+)
 
 
 class Report:
@@ -26,6 +32,9 @@ class Report:
     def add(self, objects: Iterable[Object]) -> None:
         """Of two copies of an object, the later counts."""
         for found in objects:
+            if found["kind"] not in _KINDS:
+                self._leave_out(found["kind"])
+                continue
             of_its_kind = self._objects.setdefault(found["kind"], {})
             key = str(found["metadata"].get("namespace", "")), name_of(found)
             if not self.is_must_gather and of_its_kind.get(key, found).get("spec") != found.get("spec"):
@@ -37,6 +46,12 @@ class Report:
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def _leave_out(self, kind: str) -> None:
+        letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
+        for meant in (known for known in _KINDS if known.lower() == letters):
+            raise UsageError(f"the report has the kind {kind!r:.80}; write it as {meant}")
+        self.note(f"Objects of the kind {kind} are left out.")
 
 
 def read_report(path: Path) -> Report:

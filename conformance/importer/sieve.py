@@ -13,7 +13,7 @@ _OF_AN_IMAGE = ("repository", "image", "version", "imagePullPolicy")
 _FREE_FORM = re.compile(r"(?i)\w*(labels|annotations|selector)")
 # Reports mask these, but pods land elsewhere without them. They are copied unless a search finds something.
 _PLACES_PODS = re.compile(r"(?i)\w*(labels|selector|affinity|tolerations)")
-_IS_A_CHOICE = re.compile(r"\w*([tT]ype|[mM]ode|Policy)|default|interval|scrapeTimeout")
+_IS_A_CHOICE = re.compile(r"\w*([tT]ype|[mM]ode|Policy)|default|config|interval|scrapeTimeout")
 _PLAIN = re.compile(r"[\w./=,!() -]{0,253}", re.ASCII)  # the chart puts some values into its YAML without quotes
 _SPEAKS_OF_ONE = re.compile(r"(?i)passw|passphrase|token|secret|credential|key\W{0,3}[:=]")
 _LEFT_OUT: Any = object()
