@@ -10,6 +10,7 @@ from conformance.clusters.cluster import Cluster, ClusterShape
 from conformance.errors import MissingCapability
 from conformance.images.oci import Image
 from conformance.kube.api import Api
+from conformance.kube.managed import ManagedApi
 
 RECORDS_NAMESPACE = "gpu-conformance"  # for the lock and the undo records
 _RELAY_SECONDS = 10  # a firewall between the control plane and the nodes often answers with silence
@@ -37,7 +38,7 @@ class Access:
         return self.is_disruptive and not self.is_dry_run
 
     def api(self) -> Api:
-        return Api(None, self.context, read_only=not self.may_write, relay_timeout=_RELAY_SECONDS)
+        return ManagedApi(self.context, read_only=not self.may_write, relay_timeout=_RELAY_SECONDS)
 
     @property
     def capabilities(self) -> frozenset[Capability]:

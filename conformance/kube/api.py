@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from conformance.errors import Inconclusive, MissingCapability
-from conformance.kube.kubeconfig import connect
+from conformance.kube.kubeconfig import Connection, connect
 from conformance.kube.pod_exec import output_of
 
 if TYPE_CHECKING:  # like `kubernetes`, it is imported where it is used, so that `list` is quick
     import urllib3
 
 Object = dict[str, Any]
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS, _GRACE_SECONDS = 30, 10
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
@@ -60,6 +60,10 @@ class ApiError(Inconclusive):
 
 
 class Api:
+    """It sends each request once, so that a fault is seen at once."""
+
+    _connect_timeout = _TIMEOUT_SECONDS
+
     def __init__(
         self,
         kubeconfig: Path | None,
@@ -125,17 +129,19 @@ class Api:
             for resource in version.get("resources") or []
         }
 
-    def watch(self, kind: Kind, since: str, namespace: str = "") -> Iterator[Object]:
-        """Yield the events after a resource version, until the server ends the stream."""
-        query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
-        try:
-            yield from map(json.loads, self.lines(f"{kind.path(namespace)}?{query}"))
-        except json.JSONDecodeError as error:
-            raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
+    def watch(self, kind: Kind, since: str, namespace: str = "", seconds: int = 0) -> Iterator[Object]:
+        """The events after a resource version, until the server ends the stream. Returns once that has begun.
+
+        With `seconds`, the server is asked to end it then, and a stream that stays silent for longer counts as broken.
+        """
+        query = {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"}
+        path = f"{kind.path(namespace)}?{urlencode(query | ({'timeoutSeconds': str(seconds)} if seconds else {}))}"
+        response = self._request("GET", path, streaming=True, timeout=seconds + _GRACE_SECONDS if seconds else None)
+        return _events_of(_lines_of(response, path), kind)
 
     def lines(self, path: str) -> Iterator[bytes]:
         """Stream the lines of an answer. Returns once the server has begun to send it."""
-        return _lines_of(self._request("GET", path, streaming=True), path)
+        return _lines_of(self._request("GET", path, streaming=True, timeout=None), path)
 
     def execute(self, namespace: str, pod: str, container: str, command: Sequence[str]) -> str:
         """Run a command in a container and return what it printed, whatever its exit status."""
@@ -165,31 +171,37 @@ class Api:
         streaming: bool = False,
         accept: str = "*/*",
         media: str = "",
-        timeout: float = _TIMEOUT_SECONDS,
+        timeout: float | None = _TIMEOUT_SECONDS,
     ) -> "urllib3.BaseHTTPResponse":
         import urllib3
 
         if method != "GET":
             self._require_writable()
-        client = self._connection.client
         usual_media = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = urllib3.HTTPHeaderDict({"Content-Type": media or usual_media, "Accept": accept})
-        for name, value in self._connection.identity():
+        return self._send(
+            self._connection,
+            method,
+            path,
+            body=None if body is None else json.dumps(body),
+            headers={"Content-Type": media or usual_media, "Accept": accept},
+            preload_content=not streaming,
+            timeout=urllib3.Timeout(connect=self._connect_timeout, read=timeout),
+            retries=False,
+        )
+
+    def _send(self, connection: Connection, method: str, path: str, **options: Any) -> "urllib3.BaseHTTPResponse":
+        import urllib3
+
+        headers = options["headers"] = urllib3.HTTPHeaderDict(options["headers"])
+        for name, value in connection.identity():
             headers.add(name, value.encode().decode("latin-1"))  # so that http.client sends UTF-8
         try:
-            response: urllib3.BaseHTTPResponse = client.rest_client.pool_manager.request(
-                method,
-                client.configuration.host + path,
-                body=None if body is None else json.dumps(body),
-                headers=headers,
-                preload_content=not streaming,
-                timeout=urllib3.Timeout(connect=_TIMEOUT_SECONDS, read=None if streaming else timeout),
-                retries=False,
-            )
+            url = connection.settings.host + path
+            response = connection.transport.pool.request(method, url, redirect=False, **options)
+            if response.status >= 400:
+                raise ApiError(response.status, f"{method} {path} gave {response.status}: {_reason(response.data)}")
         except urllib3.exceptions.HTTPError as error:
             raise ApiError(0, f"the API server did not answer {method} {path}: {error}") from error
-        if response.status >= 400:
-            raise ApiError(response.status, f"{method} {path} gave {response.status}: {_reason(response.data)}")
         return response
 
 
@@ -197,6 +209,13 @@ def served(api: Api, kind: Kind) -> Kind | None:
     """A kind of DRA in the newest version that the cluster serves. Before Kubernetes 1.34 that is a beta."""
     versions = (replace(kind, api_version=f"{kind.group}/{version}") for version in ("v1", "v1beta2", "v1beta1"))
     return next((version for version in versions if api.find(version)), None)
+
+
+def _events_of(lines: Iterator[bytes], kind: Kind) -> Iterator[Object]:
+    try:
+        yield from map(json.loads, lines)
+    except ValueError as error:
+        raise ApiError(0, f"the watch of {kind.plural} broke: {error}") from error
 
 
 def _lines_of(response: "urllib3.BaseHTTPResponse", path: str) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
-"""From a kubeconfig's context to a client, and to the headers that say who is asking."""
+"""From a kubeconfig's context, or a pod's service account, to a connection and the headers that say who is asking."""
 
 import logging
+import math
 import os
 import ssl
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from conformance.errors import UsageError
+from conformance.kube.transport import Transport
 
 Headers = list[tuple[str, str]]  # a name may repeat
-_POOL_SIZE = 32
+IN_CLUSTER = "in-cluster"  # the context of a pod that has no kubeconfig
+_SERVICE_HOST = "KUBERNETES_SERVICE_HOST"
 
 
 class _Unusable(Exception):
@@ -23,12 +26,15 @@ class _Unusable(Exception):
 
 @dataclass(frozen=True)
 class Connection:
-    client: Any  # the Kubernetes client's ApiClient
+    settings: Any  # the Kubernetes client's Configuration
+    transport: Transport
     impersonation: Headers
+    remedy: str  # if the server refuses the credentials
+    expires_at: float = math.inf  # in Unix time
 
     def identity(self) -> Headers:
         """The headers that authenticate one request. A token may be renewed between two."""
-        credentials = self.client.configuration.auth_settings().values()
+        credentials = self.settings.auth_settings().values()
         return [*((auth["key"], auth["value"].strip()) for auth in credentials if auth["value"]), *self.impersonation]
 
 
@@ -62,37 +68,52 @@ def _connect(file: str, context: str | None) -> Connection:
 
     config = kube_config.KubeConfigMerger(file).config
     if config is None:
-        raise _Unusable("there is no such file", "check --context and KUBECONFIG")
+        if context == IN_CLUSTER:  # only by name: a pod of some CI must not take its own cluster for the one meant
+            return _in_cluster()
+        hint = f", or use this pod's service account with --context {IN_CLUSTER}" * (_SERVICE_HOST in os.environ)
+        raise _Unusable("there is no such file", f"check --context and KUBECONFIG{hint}")
     loader, settings = kube_config.KubeConfigLoader(config, context, config_base_path=None), client.Configuration()
     names = loader.current_context["context"]
     cluster, user = _entry(config, "cluster", names["cluster"]), _entry(config, "user", names.get("user"))
     _load_quietly(loader, settings)
+    # In a token's last five minutes, the client would run the plugin for every request, from every thread at once.
+    settings.refresh_api_key_hook = None
     server = urlsplit(cluster.get("server") or "")
     if server.scheme not in ("http", "https") or not server.hostname or server.port == 0:
         raise _Unusable("its cluster has no server", "give it one, as in https://HOST:6443")
-    if proxy := cluster.get("proxy-url"):
-        settings.proxy = proxy  # clients before version 37 ignore it
-    elif server.hostname == "127.0.0.1":
-        settings.proxy = None  # the client would send loopback through HTTPS_PROXY
     if "exec" in user and not (settings.api_key or settings.cert_file):
         raise _Unusable("its credential plugin failed", "log in again, and check with `kubectl get nodes`")
-    _check_certificates(settings)
-    settings.connection_pool_maxsize = _POOL_SIZE
-    if proxy_of(settings) and urlsplit(settings.proxy).scheme not in ("http", "https"):
-        raise _Unusable("only HTTP proxies are supported", "name one in proxy-url or HTTPS_PROXY, or forward a port")
-    connection = Connection(client.ApiClient(settings), _impersonation(user))
+    transport = Transport(settings, _proxy(settings, cluster.get("proxy-url")))
+    remedy = "log in again" if "exec" in user else "log in again, or renew the token or certificate of this --context"
+    expires_at = loader.expiry.timestamp() if hasattr(loader, "expiry") else math.inf
+    connection = Connection(settings, transport, _impersonation(user), remedy, expires_at)
     if not all(value.isprintable() for _, value in connection.identity()):
         raise _Unusable("a token or a name holds a control character", "put it on one line")
     return connection
 
 
-def proxy_of(settings: Any) -> str:
-    """The proxy for the API server, unless NO_PROXY exempts it."""
+def _in_cluster() -> Connection:
+    from kubernetes import client, config
+
+    settings = client.Configuration()
+    try:
+        config.load_incluster_config(settings)  # it reads the token again every minute
+    except config.ConfigException as error:
+        problem = f"there is no such file, nor a service account: {error}"
+        raise _Unusable(problem, "run in a pod with automountServiceAccountToken, or set KUBECONFIG") from error
+    remedy = "check that this pod's service account still exists, and start a new pod"
+    return Connection(settings, Transport(settings, _proxy(settings)), [], remedy)
+
+
+def _proxy(settings: Any, proxy_url: str | None = None) -> str:
+    """As for kubectl, NO_PROXY and loopback are exempt from the environment's proxy, but not from the kubeconfig's."""
     from kubernetes.client.rest import should_bypass_proxies
 
-    return (
-        settings.proxy if settings.proxy and not should_bypass_proxies(settings.host, settings.no_proxy or "") else ""
-    )
+    is_exempt = should_bypass_proxies(settings.host, f"localhost,127.0.0.0/8,::1,{settings.no_proxy or ''}")
+    proxy: str = proxy_url or ("" if is_exempt else settings.proxy or "")
+    if proxy and urlsplit(proxy).scheme not in ("http", "https"):
+        raise _Unusable("only HTTP proxies are supported", "name one in proxy-url or HTTPS_PROXY, or forward a port")
+    return proxy
 
 
 def _entry(config: Any, sort: str, name: str | None) -> dict[str, Any]:
@@ -111,15 +132,6 @@ def _load_quietly(loader: Any, settings: Any) -> None:
         loader.load_and_set(settings)
     finally:
         logging.root.removeFilter(drop)
-
-
-def _check_certificates(settings: Any) -> None:
-    """Otherwise the first request would fail as if the server were down."""
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if settings.ssl_ca_cert:
-        tls.load_verify_locations(settings.ssl_ca_cert)
-    if settings.cert_file:
-        tls.load_cert_chain(settings.cert_file, settings.key_file, password="")
 
 
 def _impersonation(user: dict[str, Any]) -> Headers:

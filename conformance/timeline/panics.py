@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from conformance.kube.api import POD, Api, ApiError, Object
+from conformance.kube.managed import ManagedApi
 from conformance.timeline.recorder import Recorder
 
 PANIC = re.compile(rb"Observed a panic|^panic: |^fatal error: |\bpanic serving ")
@@ -116,7 +117,9 @@ class Panics:
                     if number > reported:
                         reported, text = number, line[:_MAX_LINE].decode(errors="replace").strip()
                         self._recorder.add(entry_type, pod=log.pod, container=log.container, line=text)
-                self._report(log, "")
+                # A load balancer can end the stream as cleanly as the end of the container does.
+                may_go_on = log.is_running and isinstance(self._api, ManagedApi)
+                self._report(log, "the stream of its log ended" if may_go_on else "")
             except ApiError as error:
                 is_gone = error.status in _GONE and not log.is_running
                 self._report(log, "" if is_gone else str(error), is_final=error.status in (401, 403))

@@ -9,7 +9,9 @@ from typing import Any
 from conformance.clusters.cluster import NAMESPACE
 from conformance.errors import Inconclusive
 from conformance.kube.api import Api, ApiError, Kind, Object
+from conformance.kube.managed import ManagedApi
 from conformance.redaction import Redactor
+from conformance.timeline.reflector import Reflector
 from conformance.timeline.state import Entry, State, apply_whole, version_of
 
 _CATCH_UP_SECONDS = 20
@@ -32,6 +34,7 @@ class Recorder:
         self._api = api
         self._replayed, self._state = 0, State(namespace)
         self._versions: dict[Kind, int] = {}
+        self._reflectors: dict[Kind, Reflector] = {}  # they follow an existing cluster, in place of `_follow`
         self._grown = threading.Condition()
         self._stopped = threading.Event()
         self._epoch = time.time() - time.monotonic()
@@ -42,19 +45,34 @@ class Recorder:
 
     def add(self, entry_type: str, **fields: Any) -> None:
         with self._grown:
+            if entry_type in ("object", "observation"):  # either would be judged beside stale objects
+                for reflector in self._reflectors.values():
+                    reflector.report_if_late()
             self.entries.append({"time": round(self.now(), 3), "type": entry_type, **fields})
             self._grown.notify_all()
 
     def present(self) -> tuple[int, State]:
         """The number of entries, and the state after them. Each entry is replayed once, however many ask."""
-        for entry in self.entries[self._replayed :]:
-            apply_whole(self._state, entry)
+        with self._grown:
+            deadline = self.now() + _CATCH_UP_SECONDS
+            while lagging := [reflector for reflector in self._reflectors.values() if not reflector.is_watching]:
+                lagging[0].wait_until(lambda: True, deadline - self.now())
+            unread = self.entries[self._replayed :]
+        for entry in unread:
+            if not (self._reflectors and entry["type"] == "gap"):  # they have made up for it
+                apply_whole(self._state, entry)
             self._replayed += 1
         return self._replayed, self._state.copy()
 
     def watch(self, kinds: Sequence[Kind]) -> None:
-        for kind in (each for each in kinds if each not in self._versions):
-            threading.Thread(target=self._follow, args=(kind, self._list(kind, [])), daemon=True).start()
+        for kind in (each for each in kinds if each not in self._versions and each not in self._reflectors):
+            if isinstance(self._api, ManagedApi):
+                reflector = Reflector(self._api, kind, self._scopes.get(kind, ""), self, self._grown)
+                reflector.start()
+                with self._grown:
+                    self._reflectors[kind] = reflector
+            else:
+                threading.Thread(target=self._follow, args=(kind, self._list(kind, [])), daemon=True).start()
 
     def wait_for_more(self, known: int, seconds: float) -> None:
         with self._grown:
@@ -62,13 +80,22 @@ class Recorder:
 
     def catch_up(self) -> None:
         """Prove that the watches are alive: return once they have delivered every object as the API now has it."""
+        try:
+            for reflector in list(self._reflectors.values()):
+                reflector.catch_up(_CATCH_UP_SECONDS)
+        except Inconclusive:
+            for reflector in list(self._reflectors.values()):
+                reflector.report_if_late()
+            raise
         for kind in list(self._versions):
             if listing := self._api.find(kind, self._scopes.get(kind, "")):
                 self.wait_for_version(kind, max(map(version_of, listing["items"]), default=0))
 
     def wait_for_version(self, kind: Kind, version: int) -> None:
         with self._grown:
-            if not self._grown.wait_for(lambda: self._versions[kind] >= version, _CATCH_UP_SECONDS):
+            if reflector := self._reflectors.get(kind):
+                reflector.wait_until(lambda: reflector.version >= version, _CATCH_UP_SECONDS)
+            elif not self._grown.wait_for(lambda: self._versions[kind] >= version, _CATCH_UP_SECONDS):
                 raise Inconclusive(f"the record has a gap: the watch of {kind.plural} fell behind")
 
     def stops_within(self, seconds: float) -> bool:
@@ -84,9 +111,9 @@ class Recorder:
         present = {item["metadata"].get("uid") for item in items}
         with self._grown:
             for gone in (item for item in earlier if item["metadata"].get("uid") not in present):
-                self._add_object(kind, "DELETED", gone)
+                self.add_object(kind, "DELETED", gone)
             for item in items:
-                self._add_object(kind, "MODIFIED" if earlier else "ADDED", item)
+                self.add_object(kind, "MODIFIED" if earlier else "ADDED", item)
             self._versions[kind] = version_of(listing)
             self._grown.notify_all()
         return items
@@ -104,7 +131,7 @@ class Recorder:
                     failures, listed = 0, None
                     with self._grown:
                         if event["type"] != "BOOKMARK":
-                            self._add_object(kind, event["type"], event["object"])
+                            self.add_object(kind, event["type"], event["object"])
                         self._versions[kind] = version_of(event["object"])
                         self._grown.notify_all()
             except ApiError as error:  # resuming from the last version loses nothing, unless that has expired
@@ -123,7 +150,7 @@ class Recorder:
             self._list(kind, listed)
         return self._versions[kind] > refused
 
-    def _add_object(self, kind: Kind, change: str, changed: Object) -> None:
+    def add_object(self, kind: Kind, change: str, changed: Object) -> None:
         changed |= {"kind": kind.name, "apiVersion": kind.api_version}
         changed["metadata"].pop("managedFields", None)
         if changed.get("type") == "helm.sh/release.v1":
