@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _QPS, _BURST = 50, 100
 _PAGE_SIZE, _RESTARTS_OF_A_LIST = 500, 2
 _RENEWAL_SECONDS = 5  # at least, between two runs of a credential plugin
+_EARLY_SECONDS = 60  # before credentials expire, they are renewed in the background, so that no watch waits for it
 _RELAYED = re.compile(r"/pods/[^/?]+/(log|proxy)\b")
 
 
@@ -80,7 +81,11 @@ class ManagedApi(Api):
         """Wait for a request's turn, and return the connection for it."""
         self._rate.wait()
         connection = self._connection
-        return connection if time.time() < connection.expires_at else self._renewed(connection)
+        if (left := connection.expires_at - time.time()) <= 0:
+            return self._renewed(connection)
+        if left < _EARLY_SECONDS and not self._renewing.locked():
+            threading.Thread(target=self._renewed, args=(connection,), daemon=True).start()
+        return connection
 
     def _renewed(self, stale: Connection) -> Connection:
         """Loading the kubeconfig again runs its plugin, and finds a new token file or certificate."""

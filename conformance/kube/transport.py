@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 _POOL_SIZE = 32
+_NO_HOST = "none.invalid"
 
 
 class Transport:
@@ -29,13 +30,14 @@ class Transport:
 
     def websocket_options(self) -> dict[str, Any]:
         name = {"server_hostname": self._server_name} if self._server_name else {}
-        proxy = {
-            "http_proxy_host": self._proxy.hostname,
+        return {
+            "sslopt": {"context": self._tls, **name},
+            # Unless it is given both a proxy and exemptions, the library takes those of the environment.
+            "http_proxy_host": self._proxy.hostname or _NO_HOST,
+            "http_no_proxy": [_NO_HOST if self._proxy.hostname else "*"],
             "http_proxy_port": self._proxy.port or 80,
             "http_proxy_auth": self._login,
-            "http_no_proxy": ["none.invalid"],  # without one, it would apply NO_PROXY to proxy-url
         }
-        return {"sslopt": {"context": self._tls, **name}, **(proxy if self._proxy.hostname else {})}
 
 
 def _tls(settings: Any) -> ssl.SSLContext:

@@ -106,25 +106,32 @@ class Panics:
 
     def _read(self, log: _Log) -> None:
         """A log that breaks off, as when the kubelet restarts, is read again for as long as its container runs."""
-        reported = 0
+        reported, is_managed, is_behind = 0, isinstance(self._api, ManagedApi), False
+
+        def scan(lines: Iterable[bytes]) -> None:
+            nonlocal reported
+            for number, (entry_type, line) in enumerate(_telling_lines(lines), start=1):
+                if number > reported:
+                    reported, text = number, line[:_MAX_LINE].decode(errors="replace").strip()
+                    self._recorder.add(entry_type, pod=log.pod, container=log.container, line=text)
+
         while True:
             try:
-                lines = self._api.lines(self._path_of(log))
+                if is_behind:  # a stream does not say when it has made up for the break
+                    scan(self._api.lines(self._path_of(log, {})))
+                lines = self._api.lines(self._path_of(log, log.options))
                 if "follow" in log.options:
                     log.was_opened = True
                     self._report(log, "")
-                for number, (entry_type, line) in enumerate(_telling_lines(lines), start=1):
-                    if number > reported:
-                        reported, text = number, line[:_MAX_LINE].decode(errors="replace").strip()
-                        self._recorder.add(entry_type, pod=log.pod, container=log.container, line=text)
+                scan(lines)
                 # A load balancer can end the stream as cleanly as the end of the container does.
-                may_go_on = log.is_running and isinstance(self._api, ManagedApi)
-                self._report(log, "the stream of its log ended" if may_go_on else "")
+                self._report(log, "the stream of its log ended" if is_managed and log.is_running else "")
             except ApiError as error:
                 is_gone = error.status in _GONE and not log.is_running
                 self._report(log, "" if is_gone else str(error), is_final=error.status in (401, 403))
             if not log.is_running or self._recorder.stops_within(2) or not log.is_running:
                 return
+            is_behind = is_managed
 
     def _report(self, log: _Log, problem: str, is_final: bool = False) -> None:
         with self._changed:
@@ -132,8 +139,8 @@ class Panics:
             log.problem = problem
             self._changed.notify_all()
 
-    def _path_of(self, log: _Log) -> str:
-        query: dict[str, object] = {"container": log.container, **log.options}
+    def _path_of(self, log: _Log, options: dict[str, str]) -> str:
+        query: dict[str, object] = {"container": log.container, **options}
         if self._since is not None:  # as an age, since the node's clock may differ from ours
             query["sinceSeconds"] = max(1, math.ceil(self._recorder.now() - self._since))
         return f"{POD.path(self._namespace, log.pod)}/log?{urlencode(query)}"

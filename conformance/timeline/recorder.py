@@ -56,7 +56,9 @@ class Recorder:
         with self._grown:
             deadline = self.now() + _CATCH_UP_SECONDS
             while lagging := [reflector for reflector in self._reflectors.values() if not reflector.is_watching]:
-                lagging[0].wait_until(lambda: True, deadline - self.now())
+                if self.now() >= deadline:
+                    raise Inconclusive("the record has a gap: the watches keep breaking")
+                lagging[0].wait_until(lambda: True)
             unread = self.entries[self._replayed :]
         for entry in unread:
             if not (self._reflectors and entry["type"] == "gap"):  # they have made up for it
@@ -82,8 +84,8 @@ class Recorder:
         """Prove that the watches are alive: return once they have delivered every object as the API now has it."""
         try:
             for reflector in list(self._reflectors.values()):
-                reflector.catch_up(_CATCH_UP_SECONDS)
-        except Inconclusive:
+                reflector.catch_up()
+        except Inconclusive:  # the invariants must not time what may be stale
             for reflector in list(self._reflectors.values()):
                 reflector.report_if_late()
             raise
@@ -94,7 +96,7 @@ class Recorder:
     def wait_for_version(self, kind: Kind, version: int) -> None:
         with self._grown:
             if reflector := self._reflectors.get(kind):
-                reflector.wait_until(lambda: reflector.version >= version, _CATCH_UP_SECONDS)
+                reflector.wait_until(lambda: reflector.version >= version)
             elif not self._grown.wait_for(lambda: self._versions[kind] >= version, _CATCH_UP_SECONDS):
                 raise Inconclusive(f"the record has a gap: the watch of {kind.plural} fell behind")
 

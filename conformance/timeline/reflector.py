@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from conformance.timeline.state import version_of
 _WATCH_SECONDS = 50  # below the idle timeout of load balancers, and soon enough to notice one that has gone silent
 _LATE_SECONDS = 1.0  # a longer delay would stretch what the invariants time
 _REPLAY_SECONDS = 1.0  # for a resumed watch to send what was missed, or the 410 that follows its status 200
+_PATIENCE_SECONDS = 20  # for a watch to come back, or to catch up
 _PAUSES = (0, 0.1, 0.5, 1, 2, 5)
 _LOOK_SECONDS = 0.05
 
@@ -27,6 +29,7 @@ class Sink(Protocol):
 @dataclass
 class _Outage:
     since: float  # the last moment at which the record was known to be current
+    noticed_at: float
     problem: ApiError
     resumed_at: float = math.inf
     is_reported: bool = False
@@ -40,6 +43,7 @@ class Reflector:
         self._objects: dict[str, Object] = {}  # by uid
         self._current_at = sink.now()
         self._outage: _Outage | None = None
+        self._is_quiet = False  # the last watch ran its time without so much as a bookmark
 
     def start(self) -> None:
         self._list()
@@ -57,32 +61,35 @@ class Reflector:
             if outage and min(self._sink.now(), outage.resumed_at) - outage.since > _LATE_SECONDS:
                 self._report(outage)
 
-    def catch_up(self, seconds: float) -> None:
+    def catch_up(self) -> None:
         """Return once the watch has delivered every object as the API now has it, and every deletion."""
         asked_at, listing = self._sink.now(), self._api.get(self._kind, self._namespace)
-        listed = {_uid(item): version_of(item) for item in listing["items"]}
+        listed = _versions(listing["items"])
         newest = max(listed.values(), default=0)
         with self._changed:
             unlisted = self._objects.keys() - listed.keys()
             gone = {uid for uid in unlisted if version_of(self._objects[uid]) <= version_of(listing)}
-            self.wait_until(lambda: self.version >= newest and self._objects.keys().isdisjoint(gone), seconds)
+            self.wait_until(lambda: self.version >= newest and self._objects.keys().isdisjoint(gone))
             self._current_at = max(self._current_at, asked_at)
 
-    def wait_until(self, has_arrived: Callable[[], bool], seconds: float) -> None:
+    def wait_until(self, has_arrived: Callable[[], bool]) -> None:
         """Wait for that and for an unbroken watch, or else leave a gap."""
-        deadline = self._sink.now() + seconds
+        deadline = self._sink.now() + _PATIENCE_SECONDS
         with self._changed:
             while not (self.is_watching and has_arrived()):
-                is_refused = self._is_down and self._outage and self._outage.problem.status in (401, 403)
-                if is_refused or self._sink.now() >= deadline:
+                if self._is_lost or self._sink.now() >= deadline:
                     outage = None if self.is_watching else self._outage
                     outage = outage or self._interrupt(self._current_at, ApiError(0, "it fell behind"))
                     raise Inconclusive(f"the record has a gap: {self._report(outage)}")
                 self._changed.wait(_LOOK_SECONDS)
 
     @property
-    def _is_down(self) -> bool:
-        return self._outage is not None and self._outage.resumed_at == math.inf
+    def _is_lost(self) -> bool:
+        """Waiting for it is of no use, though it is still tried."""
+        if self._outage is None or self._outage.resumed_at < math.inf:
+            return False
+        is_refused = self._outage.problem.status in (401, 403)
+        return is_refused or self._sink.now() - self._outage.noticed_at >= _PATIENCE_SECONDS
 
     def _follow(self) -> None:
         failures, has_expired = 0, False
@@ -98,12 +105,18 @@ class Reflector:
             with self._changed:
                 failures = 0 if self.is_watching else failures + 1
                 outage = self._interrupt(since, problem)
-                if problem.status == 410:  # no list shows what came and went in between
-                    has_expired = True
+                has_expired |= problem.status == 410
+                if has_expired or self._is_lost:  # no list shows what came and went in between
                     self._report(outage)
 
     def _watch(self) -> None:
+        """Events get no bookmarks, so their version would expire in minutes. A list that a quiet watch confirms
+        serves as one."""
         events = self._api.watch(self._kind, str(self.version), self._namespace, _WATCH_SECONDS)
+        listing, was_quiet, self._is_quiet = None, self._is_quiet, False
+        with suppress(ApiError):
+            listing = self._api.get(self._kind, self._namespace) if was_quiet else None
+        began_at, began_with = self._sink.now(), self.version
         self._resume()
         for event in events:
             if self._sink.stops_within(0):
@@ -116,6 +129,9 @@ class Reflector:
                     self._store(event["type"], event["object"])
                 self.version, self._current_at = version_of(event["object"]), self._sink.now()
                 self._changed.notify_all()
+        self._is_quiet = self.version == began_with and self._sink.now() - began_at > _WATCH_SECONDS / 2
+        if listing and self._is_quiet and _versions(listing["items"]) == _versions(self._objects.values()):
+            self.version = version_of(listing)
 
     def _list(self) -> None:
         asked_at, listing = self._sink.now(), self._api.get(self._kind, self._namespace)
@@ -141,13 +157,13 @@ class Reflector:
         """A watch that breaks again before it has caught up prolongs its outage."""
         with self._changed:
             if self._outage is None or self.is_watching:
-                self._outage = _Outage(since, problem)
+                self._outage = _Outage(since, self._sink.now(), problem)
             self._outage.problem, self._outage.resumed_at = problem, math.inf
             return self._outage
 
     def _resume(self) -> None:
         with self._changed:
-            if self._outage and self._is_down:
+            if self._outage and self._outage.resumed_at == math.inf:
                 self._outage.resumed_at = self._sink.now()
 
     def _report(self, outage: _Outage) -> str:
@@ -157,6 +173,10 @@ class Reflector:
             outage.is_reported = True
             self._sink.add("gap", reason=reason, since=round(outage.since, 3))
         return reason
+
+
+def _versions(objects: Iterable[Object]) -> dict[str, int]:
+    return {_uid(found): version_of(found) for found in objects}
 
 
 def _uid(found: Object) -> str:

@@ -84,7 +84,6 @@ def test_exec_returns_both_outputs(server, tmp_path):
 )
 def test_an_unusable_entry_is_refused_in_one_line(server, tmp_path, caplog, user, cluster, remedy):
     file = server.kubeconfig(tmp_path, user, **cluster)
-    file.write_text(file.read_text().replace('"token": null, ', ""))
     with pytest.raises(UsageError, match=remedy) as refusal:
         Api(file)
     assert "\n" not in str(refusal.value)
