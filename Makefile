@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: conformance test test-full test-slow test-kind lint bench catalogue
+.PHONY: conformance test test-full test-slow test-kind test-cgroup-v2 lint bench catalogue
 
 conformance: .venv/installed
 	$(BIN)/gpu-conformance run --target reference --profile core,dra -n 2
@@ -18,6 +18,9 @@ test-slow: .venv/installed
 
 test-kind: .venv/installed
 	$(BIN)/python -m tests.engine $(PYTEST) -m kind
+
+test-cgroup-v2: .venv/installed
+	$(BIN)/python -m tests.cgroup_v2
 
 bench: .venv/installed
 	$(BIN)/python -m tests.bench --fixed="$(FIXED)" --buggy="$(BUGGY)" $(MEASURES)

@@ -23,7 +23,7 @@ from conformance.clusters.gpu_profile import GpuProfile
 from conformance.config.flags import CONFIG, add_options
 from conformance.config.options import TARGET_OPTIONS
 from conformance.config.settings import Settings, layers_of
-from conformance.kube.api import CONFIG_MAP
+from conformance.kube.api import CONFIG_MAP, POD
 from conformance.oracles.inventory import inventory_of
 from conformance.redaction import Redactor
 from conformance.reporting.lanes import read_timeline
@@ -35,7 +35,8 @@ from conformance.timeline.deadlines import Deadlines
 from conformance.timeline.recorder import Recorder
 from conformance.timeline.timeline import Timeline
 from tests.large_cluster import write_timeline
-from tests.support import COMMAND, command, results_in
+from tests.support import COMMAND, command, results_in, verdicts_in
+from tests.vendor import Vendor
 
 USUAL_EVENTS = 500  # about what one scenario of `seeds` records with its install
 API_ONLY = "selector-overlap/cluster-policy"
@@ -199,6 +200,27 @@ def scale(options):
     yield f"Ten times the nodes: {times[1000] / times[100]:.1f} times the time (goal: 15, within 8 GB)"
 
 
+def health(options):
+    """As a vendor would run it, with the least rights. The memory is the peak of the run's largest process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        vendor, nodes = Vendor(Path(scratch)), options.nodes
+        cluster = "--provider=simulated", f"--nodes={nodes}", f"--deadline=install={nodes * 3}"
+        try:
+            vendor.start("install-ready/cluster-policy", *shlex.split(options.buggy), *cluster)
+            pods, offset = len(vendor.api.get(POD, "gpu-operator")["items"]), vendor.audit.stat().st_size
+            where = "--provider=existing", "--context=health", "--namespace=gpu-operator"
+            output = f"--out={options.out / 'health'}", f"--bundle={(bundle := Path(scratch, 'health.tar.gz'))}"
+            running = subprocess.Popen([*COMMAND, "run", *where, *output], env=vendor.elsewhere())
+            (_, _, usage), seconds = timed(lambda: os.wait4(running.pid, 0))
+            rates = Counter(request["requestReceivedTimestamp"][:19] for request in vendor.requests("health", offset))
+        finally:
+            command("down", env=vendor.env)
+        yield f"`health` on {nodes:,} nodes with {pods:,} pods: {verdicts_in(options.out / 'health')}"
+        yield f"  {seconds:.0f} s (goal: 180 s), {usage.ru_maxrss / 2**20:.2f} GB (goal: 1.5 GB)"
+        yield f"  a bundle of {bundle.stat().st_size / 2**20:.1f} MB (goal: 50 MB)"
+        yield f"  {rates.total():,} requests, at most {max(rates.values())} in one second"
+
+
 def cpu_ticks():
     """Busy, and in all."""
     ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
@@ -235,7 +257,7 @@ def flakes(options):
     yield f"Of {counts.total()} verdicts, {counts['wrong']} wrong (goal: 0), {share:.1%} inconclusive (goal: 2%)"
 
 
-OF_THE_SIMULATION = (fast, fast_seeds, one_case, one_edit, scale)
+OF_THE_SIMULATION = (fast, fast_seeds, one_case, one_edit, scale, health)
 MEASURES = {
     each.__name__.replace("_", "-"): each
     for each in (start_up, first_pod, recorder, judging, compression, seeds, flakes, *OF_THE_SIMULATION)
@@ -248,13 +270,14 @@ def main():
     parser.add_argument("--fixed", default="", help="the target options of a build that passes `seeds`")
     parser.add_argument("--buggy", default="", help="those of v26.7.0")
     parser.add_argument("--rounds", type=int, nargs="+", default=range(1, 7), help="of flakes; each is its seed")
+    parser.add_argument("--nodes", type=int, default=1000, help="of health")
     parser.add_argument("--out", type=Path, default=Path("reports/bench"))
     options = parser.parse_args()
     for name in set(options.measures) - MEASURES.keys():
         parser.error(f"there is no measure {name}; use {', '.join(MEASURES)}")
     for name in options.measures or MEASURES:
         needed = ["fixed"] * (name in ("compression", "seeds", "flakes", "fast-seeds"))
-        needed += ["buggy"] * (name in ("flakes", "fast", "one-case", "one-edit", "scale"))
+        needed += ["buggy"] * (name in ("flakes", "fast", "one-case", "one-edit", "scale", "health"))
         if missing := [each.upper() for each in needed if not getattr(options, each)]:
             print(f"Not measured: {name}; set {' and '.join(missing)}")
             continue

@@ -2,7 +2,7 @@
 
 from conformance.cli.catalog import all_cases
 
-_ELSEWHERE = {"resilience", "upgrade", "scale", "stack", "rehearsal", "deployment"}
+_ELSEWHERE = {"resilience", "upgrade", "scale", "stack", "rehearsal", "deployment", "workloads"}
 ON_EMBEDDED = [case.id for case in all_cases() if _ELSEWHERE.isdisjoint(case.profiles)]
 WITH_FAST = {  # one case of each general scenario, with the provider that has to judge it
     "valid-edit/exporter-off": "simulated",
@@ -45,6 +45,11 @@ OF_THE_STACK = {  # with --fast too. Between them they run every stand-in that t
     "vgpu-layout": "simulated",
 }
 HEALTH = ("health-ready", "health-selectors", "health-ports", "health-metrics")
+WORKLOADS = (
+    *("workload-gpus/one", "workload-gpus/several", "workload-none", "workload-exclusive", "workload-attributed"),
+    "workload-command",
+)
+REHEARSALS = ("rehearsal/crds-by-hand",)
 ON_ONE_NODE = ("live-driver-restart", "live-operand-killed/exporter", "live-operand-deleted", "live-port-collision")
 CLUSTER_WIDE = ("live-controller-killed", "live-missing-secret")
 _NO_UPGRADES = "The reference has no upgrade controller"
@@ -66,6 +71,7 @@ CANNOT = {
     "dra-late-gpus": "It needs NVIDIA's own plugin",
     "mixed-pools": _ONE_SYSTEM,
     "paths-arrive": "The reference has no fields for paths on the node",
+    "rehearsal-move": "The reference has no older chart",
     "scale-upgrade": _NO_UPGRADES,
     "two-controllers": "It needs the DRA driver's own chart",
     "upgrade-rolls": _NO_UPGRADES,

@@ -8,12 +8,13 @@ from conformance.config.gating import judged_today
 from conformance.errors import UsageError
 from conformance.reporting.comparison import Comparison
 from conformance.reporting.diff.comparison import Diff, read_accepted
-from conformance.reporting.diff.output import PAGE, as_json, as_markdown, as_page, as_text
+from conformance.reporting.diff.output import as_json, as_markdown, as_page, as_text
 from conformance.reporting.gate import Gate
-from conformance.reporting.own_files import is_own_report
+from conformance.reporting.own_files import DIFF_PAGE, is_own_report
 from conformance.reporting.publish import publish
 from conformance.reporting.results import EXIT_FAILED, EXIT_PASSED
 from conformance.reporting.run_folder import RunFolder, read_run
+from conformance.reporting.saved_runs import opened_run
 
 
 def diff(parsed: Namespace) -> int:
@@ -43,7 +44,8 @@ def summary(parsed: Namespace) -> int:
 
 def _diff_of(parsed: Namespace) -> Diff:
     accepted = read_accepted(Path(parsed.accept)) if parsed.accept else {}
-    found = Diff.of(Path(parsed.earlier), Path(parsed.later), accepted)
+    with opened_run(Path(parsed.earlier)) as earlier, opened_run(Path(parsed.later)) as later:
+        found = Diff.of(earlier, later, accepted)
     if parsed.page:
         _write_page(found, Path(parsed.later))
     return found
@@ -52,7 +54,7 @@ def _diff_of(parsed: Namespace) -> Diff:
 def _write_page(found: Diff, out: Path) -> None:
     if not out.is_dir():
         raise UsageError(f"the page goes into the second run's folder, and {out} is none; give that folder")
-    if (page := out / PAGE).exists() and not is_own_report(page, "index.html"):
+    if (page := out / DIFF_PAGE).exists() and not is_own_report(page):
         raise UsageError(f"{page} is not from an earlier diff and would be overwritten; move it")
     (folder := RunFolder(out)).require_idle()
     page.write_text("\n".join(as_page(found)), encoding="utf-8")

@@ -1,6 +1,6 @@
 """`up` and `down`."""
 
-import shlex
+import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from conformance.cli.catalog import select, with_plan_version
+from conformance.cli.status import description, export_line
 from conformance.clusters.claims import is_held
 from conformance.clusters.kind.docker import claims_folder, engine_info
 from conformance.clusters.providers import sweep_docker
@@ -15,7 +16,8 @@ from conformance.config.plans import read_plan
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import Inconclusive, UsageError
 from conformance.programs.cache import announce
-from conformance.runner.kept import Kept, kubeconfig_path, require_vacancy, reserve
+from conformance.runner.kept import Kept, require_vacancy, reserve
+from conformance.runner.kept_history import start_recording, stop_recording
 from conformance.runner.own_environment import prepare
 from conformance.runner.own_testbed import OwnTestbed
 from conformance.runner.plans import play_plan
@@ -44,22 +46,23 @@ def up(parsed: Namespace) -> int:
         try:
             with testbed.brought_up(setup) as operator:
                 testbed.keep()  # a plan that goes wrong leaves something to look at too
+                start_recording(waits=True)
                 for file in plans:
                     play_plan(operator, read_plan(Path(file)))
         except Inconclusive:
             if plans:  # a target that never gets ready may be just what the plan is to show
                 testbed.keep()
-                if Kept.load():
-                    print(export_line())
+                _hand_over()
             raise
         finally:
             testbed.stop()
-    print(export_line())
+    _hand_over()
     return 0
 
 
 def down(parsed: Namespace) -> int:
     reserve()
+    stop_recording()
     if kept := Kept.load():
         kept.remove()
     print("Removed the kept cluster." if kept else "No cluster is kept.")
@@ -71,8 +74,12 @@ def down(parsed: Namespace) -> int:
     return 0
 
 
-def export_line() -> str:
-    return f"export KUBECONFIG={shlex.quote(str(kubeconfig_path()))}"
+def _hand_over() -> None:
+    """Standard output has only the line for `eval`."""
+    if kept := Kept.load():
+        with suppress(Inconclusive):  # a plan may have cut the API off
+            print(*description(kept), sep="\n", file=sys.stderr)
+        print(export_line())
 
 
 def _docker_answers() -> bool:

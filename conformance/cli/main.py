@@ -38,12 +38,14 @@ _GROUPS = {
     "gate": "the gate",
     "bundle": "the bundle",
 }
+_OF_AN_EXISTING_CLUSTER = ("health", "workloads", "deployment")
 _BUILD = "--target gpu-operator --checkout DIR --binaries DIR"
 _EXAMPLES = (
     "run --profile core --target reference",
     f"run --profile core,stack --fast -n 2 {_BUILD}",
     "run --profile rehearsal --target gpu-operator --version v26.7.0 --upgrade-from v26.3.3 --values site.yaml",
     "run --provider existing --context staging --bundle health.tar.gz",
+    "manifest workloads --image registry.example.com/gpu-conformance:1",
     f"explore -n 2 {_BUILD}",
     "diff reports/main reports/latest --markdown",
     "explain secret-retry",
@@ -135,7 +137,12 @@ def _parser() -> ArgumentParser:
     listing.add_argument("--markdown", action="store_true", help="print a catalogue, with each claim")
 
     command("explain", "describe.explain", "say what a scenario claims").add_argument("id", metavar="ID")
-    command("doctor", "doctor.doctor", "check this machine and try a cluster", (*CLUSTER_OPTIONS, CONFIG))
+    command(
+        "doctor",
+        "doctor.doctor",
+        "check this machine and try a cluster",
+        (*CLUSTER_OPTIONS, OPTIONS["deadline"], CONFIG),
+    )
 
     up = command("up", "kept.up", "leave a cluster running, with the target installed", installing)
     up.add_argument(
@@ -144,6 +151,11 @@ def _parser() -> ArgumentParser:
         metavar="ID_OR_FILE",
         help="install this setup or what this scenario or experiment needs, or play this plan",
     )
+    status = command("status", "status.status", "describe the kept cluster, and show how to use it")
+    status.add_argument("--check", action="store_true", help="judge what has happened on it with the invariants")
+    load = command("load", "load.load", "give the kept cluster's nodes an image")
+    load.add_argument("image", metavar="IMAGE", help="a file from `docker save`, or an image in Docker or a registry")
+    load.add_argument("--name", metavar="NAME:TAG", help="what pods call it (default: its own name)")
     inject = command("inject", "inject.inject", "apply one operation to the kept cluster, until `recover`")
     inject.add_argument("operation", nargs="?", metavar="NAME")
     inject.add_argument("parameters", nargs="*", metavar="PARAMETER=VALUE")
@@ -160,8 +172,18 @@ def _parser() -> ArgumentParser:
     )
 
     rbac = command("rbac", "rbac.rbac", "print an account with the least rights for a profile on an existing cluster")
-    rbac.add_argument("profile", choices=("health", "deployment"))
+    rbac.add_argument("profile", choices=_OF_AN_EXISTING_CLUSTER)
     rbac.add_argument("--namespace", metavar="NAME", default="gpu-operator", help="where the target is installed")
+
+    in_a_pod = [option for option in EXISTING_OPTIONS if option.name not in ("context", "dry-run")]
+    purpose = "print a Job with its least rights, or a Sonobuoy plugin, that runs a profile inside a cluster"
+    manifest = command("manifest", "manifest.manifest", purpose, (*in_a_pod, OPTIONS["waivers"], OPTIONS["anonymize"]))
+    manifest.add_argument("profile", choices=_OF_AN_EXISTING_CLUSTER)
+    manifest.add_argument(
+        "--image", dest="suite_image", metavar="REF", default="gpu-conformance:local", help="built from our Dockerfile"
+    )
+    manifest.add_argument("--claim", metavar="NAME", help="a PersistentVolumeClaim for the report and the bundle")
+    manifest.add_argument("--sonobuoy", action="store_true", help="print a plugin for Sonobuoy instead")
 
     purpose = "write the reports of a saved or killed run again, or merge shards into --out"
     report = command(
@@ -179,7 +201,7 @@ def _parser() -> ArgumentParser:
     diff = command("diff", "diff.diff", "show what two builds make differently from the same inputs")
     summary = command("summary", "diff.summary", "print the gate and the diff against a baseline, for a pull request")
     for own in (diff, summary):
-        own.add_argument("earlier", metavar="A", help="the --out folder of `explore` or `run`")
+        own.add_argument("earlier", metavar="A", help="the --out folder of `explore` or `run`, or a bundle")
         own.add_argument("later", metavar="B", help="that of the same command on another build")
         own.add_argument("--accept", metavar="FILE", help="the ids of changes that are meant, each with its reason")
         own.add_argument("--page", action="store_true", help="also add a page to the report in B")

@@ -1,19 +1,17 @@
 """`run`."""
 
-import io
-import tempfile
 from argparse import Namespace
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from conformance.cli.bundling import BundleOrder, provenance_of
 from conformance.cli.catalog import select, shard_of
+from conformance.cli.dry_run import dry_run
 from conformance.cli.interrupts import Interrupts
-from conformance.cli.kept import export_line
 from conformance.cli.pytest_run import run_pytest
 from conformance.cli.results import gate_of
+from conformance.cli.status import export_line
 from conformance.config.gating import judged_today
 from conformance.config.options import EXISTING, GATE_OPTIONS, SIMULATED, Options
 from conformance.config.settings import Settings, layers_of
@@ -22,12 +20,13 @@ from conformance.reporting.allure_page import allure_program
 from conformance.reporting.merging import gathered
 from conformance.reporting.provenance import DATE, require_room_for_provenance, save_provenance
 from conformance.reporting.publish import publish
-from conformance.reporting.results import EXIT_INCOMPLETE, Run, gate_line, printable
+from conformance.reporting.results import Run, gate_line
 from conformance.reporting.run_folder import RunFolder, parse_shard
 from conformance.reporting.terminal import summary
 from conformance.runner.environment import Environment, describe_run, pending_results
 from conformance.runner.existing_environment import adopt
 from conformance.runner.kept import Kept, require_vacancy, reserve
+from conformance.runner.kept_history import start_recording, stop_recording
 from conformance.runner.own_environment import OwnEnvironment, prepare
 from conformance.runner.placement import Shown, run_fast
 
@@ -37,7 +36,7 @@ _SIMULATED_PER_WORKER = 3  # such a cluster mostly waits, and takes a quarter of
 def run(parsed: Namespace) -> int:
     settings, reused = _settings(parsed)
     if settings.options.dry_run:
-        return _dry_run(settings)
+        return dry_run(settings)
     options, folder = settings.options, RunFolder(settings.out)
     gate, selected = gate_of(options, folder), select(options.scenarios, options.profile or None)
     cases = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
@@ -51,6 +50,9 @@ def run(parsed: Namespace) -> int:
     environment: Environment | None = None
     parts = [folder.round(number) for number in range(1, rounds + 1)] if rounds > 1 else [folder]
     with ExitStack() as resources:
+        if parsed.keep or parsed.reuse:  # the run judges its own part
+            stop_recording()
+            resources.callback(start_recording)
         with interrupts.allowed():
             opening = adopt(settings) if settings.source.is_installed else prepare(settings, reused, cases)
             environment = resources.enter_context(opening)
@@ -99,23 +101,6 @@ def run(parsed: Namespace) -> int:
         print(f"The cluster is kept until `gpu-conformance down`: {export_line()}")
     print(gate_line(judged))
     return judged.decision.exit_status
-
-
-def _dry_run(settings: Settings) -> int:
-    """The scenarios run until their first fault, which says what it would do. Nothing is kept."""
-    selected = select(settings.options.scenarios, settings.options.profile or None)
-    cases = [case for case in selected if case.existing == "disturbs"]
-    with tempfile.TemporaryDirectory() as scratch, adopt(replace(settings, out=Path(scratch))) as environment:
-        folder = RunFolder(Path(scratch))
-        folder.begin({}, {})
-        folder.expect(pending_results(cases, environment.settings))
-        with redirect_stdout(io.StringIO()):
-            run_pytest(replace(environment, selected=cases), 1) if cases else None
-        results = [result for result in folder.gather().results if result.is_case]
-    print(
-        *[printable(f"{result.id}: {result.message}") for result in results] or ["These scenarios only read."], sep="\n"
-    )
-    return EXIT_INCOMPLETE if any(result.verdict == "inconclusive" for result in results) else 0
 
 
 def _check_bundle(options: Options) -> None:

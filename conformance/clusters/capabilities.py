@@ -13,6 +13,7 @@ class Capability(Enum):
 
     DISPOSABLE = "This needs a cluster of its own; use --provider kind or embedded."
     WRITES = "This changes the cluster; add --allow-disruptive and --node."
+    CREATES_PODS = "This creates pods that take GPUs; add --profile workloads."
     MOCK_NODES = "This switches nodes off or changes their mock driver; use a cluster of the suite's own."
     NODE_SHELL = "This cluster cannot run commands on nodes; use --provider kind or embedded."
     REAL_KUBELETS = "This needs containers that really run; use --provider kind or embedded."
@@ -29,7 +30,7 @@ class Capability(Enum):
 
 _NVML_FAULTS = {Capability.XID_EVENTS, Capability.FAILING_CALLS, Capability.HUNG_CALLS, Capability.VERSION_MISMATCH}
 _OF_OUR_NVML = {Capability.MIG, *_NVML_FAULTS}
-_OF_ANY_OWN_CLUSTER = {Capability.DISPOSABLE, Capability.WRITES, Capability.MOCK_NODES}
+_OF_ANY_OWN_CLUSTER = {Capability.DISPOSABLE, Capability.WRITES, Capability.CREATES_PODS, Capability.MOCK_NODES}
 
 ONLY_SIMULATED = frozenset({Capability.API_PROXY, Capability.SIMULATED_KUBELETS, Capability.ANY_PLATFORM})
 OF_SIMULATION = ONLY_SIMULATED | _OF_ANY_OWN_CLUSTER | {Capability.DRA_API, Capability.MIG}

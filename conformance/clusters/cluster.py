@@ -1,6 +1,7 @@
 """What the rest of the suite may ask of a cluster, and of what provides one."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any, Protocol
 
 from conformance.clusters.capabilities import Capability, of_own_cluster
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.clusters.polling import poll
 from conformance.clusters.pools import NodePool
 from conformance.images.oci import Image
 from conformance.kube.api import Api
 from conformance.programs.architecture import Architecture
 
+START_SECONDS = 90.0
+_VARYING = re.compile(r"\w*\d\w*")  # times, ids and addresses
 MAX_NODES, MAX_SIMULATED_NODES = 16, 1000
 NAMESPACE = "gpu-operator"  # where we install the target
 # Old charts of the DRA driver use the beta API, and its health checks taint devices.
@@ -55,7 +59,7 @@ class Cluster(Protocol):
     @property
     def capabilities(self) -> frozenset[Capability]: ...
 
-    def permit(self, change: str, reach: Collection[str] | None) -> None:
+    def permit(self, change: str, reach: Collection[str] | None, need: Capability = Capability.WRITES) -> None:
         """Raises MissingCapability unless a fault may reach those nodes, or with None the whole cluster."""
 
     def load_images(self, images: Sequence[Image]) -> None: ...
@@ -79,12 +83,24 @@ class Cluster(Protocol):
 class OwnCluster:
     is_own, namespace, records_namespace = True, NAMESPACE, "kube-system"
     shape: ClusterShape
+    start_seconds = START_SECONDS
+
+    def own_logs(self) -> dict[str, str]:
+        return {}
+
+    def await_start(self, awaited: str, read: Callable[[], object]) -> None:
+        """A cluster that is stuck repeats itself, so a new kind of line in its logs is progress."""
+
+        def kinds_of_line() -> set[str]:
+            return {_VARYING.sub("", line)[:60] for log in self.own_logs().values() for line in log.splitlines()}
+
+        poll(awaited, read, self.start_seconds, kinds_of_line)
 
     @property
     def capabilities(self) -> frozenset[Capability]:
         return of_own_cluster(bool(self.shape.nvml_mock))
 
-    def permit(self, change: str, reach: Collection[str] | None) -> None:
+    def permit(self, change: str, reach: Collection[str] | None, need: Capability = Capability.WRITES) -> None:
         """Anything goes."""
 
 
@@ -94,6 +110,7 @@ class Provider(Protocol):
     name: str
     architecture: Architecture
     kubernetes: str
+    start_seconds: float  # without progress, before a cluster that is starting is given up
     details: dict[str, Any]  # for results.json
 
     def opened(self) -> AbstractContextManager[None]:

@@ -12,7 +12,8 @@ from conformance.images.oci import Image
 from conformance.kube.api import Api
 from conformance.kube.managed import ManagedApi
 
-RECORDS_NAMESPACE = "gpu-conformance"  # for the lock and the undo records
+RECORDS_NAMESPACE = "gpu-conformance"  # for the lock, the undo records and the test pods
+WOULD_REACH = "Would reach"
 _RELAY_SECONDS = 10  # a firewall between the control plane and the nodes often answers with silence
 
 
@@ -32,10 +33,13 @@ class Access:
     nodes: tuple[str, ...] = ()  # that may be disturbed
     is_cluster_wide: bool = False
     is_dry_run: bool = False
+    runs_workloads: bool = False
+    workload_image: str = ""
+    workload_command: tuple[str, ...] = ()
 
     @property
     def may_write(self) -> bool:
-        return self.is_disruptive and not self.is_dry_run
+        return (self.is_disruptive or self.runs_workloads) and not self.is_dry_run
 
     def api(self) -> Api:
         return ManagedApi(self.context, read_only=not self.may_write, relay_timeout=_RELAY_SECONDS)
@@ -43,15 +47,16 @@ class Access:
     @property
     def capabilities(self) -> frozenset[Capability]:
         """A dry run gets as far as `permit`, which says what would be written."""
-        return frozenset([Capability.REAL_KUBELETS, *[Capability.WRITES] * (self.is_disruptive or self.is_dry_run)])
+        writes = [Capability.WRITES, Capability.CREATES_PODS] * (self.is_disruptive or self.is_dry_run)
+        return frozenset([Capability.REAL_KUBELETS, *writes, *[Capability.CREATES_PODS] * self.runs_workloads])
 
-    def permit(self, change: str, reach: Collection[str] | None) -> None:
-        require([Capability.WRITES], self.capabilities)
+    def permit(self, change: str, reach: Collection[str] | None, need: Capability = Capability.WRITES) -> None:
+        require([need], self.capabilities)
         place = "the whole cluster" if reach is None else ", ".join(sorted(reach)) or "no node"
         if not self.is_cluster_wide and (reach is None or not set(reach) <= set(self.nodes)):
             raise MissingCapability(f"Refused, since it reaches {place}: {change}. Allow it with --allow-cluster-wide.")
         if self.is_dry_run:
-            raise MissingCapability(f"Would reach {place}: {change}.")
+            raise MissingCapability(f"{WOULD_REACH} {place}: {change}.")
 
 
 class ExistingCluster:
@@ -64,8 +69,8 @@ class ExistingCluster:
         self.api, self.namespace, self.nodes, self.shape = access.api(), namespace, nodes, shape
         self.access, self.capabilities = access, access.capabilities
 
-    def permit(self, change: str, reach: Collection[str] | None) -> None:
-        self.access.permit(change, reach)
+    def permit(self, change: str, reach: Collection[str] | None, need: Capability = Capability.WRITES) -> None:
+        self.access.permit(change, reach, need)
 
     def load_images(self, images: Sequence[Image]) -> None:
         _refuse("load images")

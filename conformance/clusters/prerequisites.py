@@ -8,9 +8,9 @@ from pathlib import Path
 
 from conformance.clusters.embedded.host import cgroup_version, check_host
 from conformance.clusters.kind.docker import engine_info
-from conformance.clusters.simulated.provider import check_simulation
+from conformance.clusters.simulated.provider import SimulatedProvider, check_simulation
 from conformance.errors import UsageError
-from conformance.programs.cache import cache_root
+from conformance.programs.cache import announce, cache_root
 
 _GIB = 1 << 30
 _MIN_MEMORY, _MIN_DISK = 3 * _GIB, 6 * _GIB
@@ -47,10 +47,10 @@ def check_inotify(folder: Path = Path("/proc/sys/fs/inotify")) -> str:
     return ", ".join(f"{name} is {value}" for name, value in limits.items())
 
 
-def check_memory() -> str:
+def check_memory(with_docker: bool = True) -> str:
     totals = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with suppress(UsageError):
-        totals.append(engine_info()["MemTotal"])
+        totals += [engine_info()["MemTotal"]] if with_docker else []
     if min(totals) < _MIN_MEMORY:
         raise UsageError(f"{min(totals) / _GIB:.1f} GiB is too little; give this machine, and Docker's, at least 3 GiB")
     return f"{min(totals) / _GIB:.0f} GiB"
@@ -74,3 +74,17 @@ PREREQUISITES: list[tuple[str, Callable[[], str], tuple[str, ...]]] = [
     ("memory", check_memory, ("kind", "embedded")),
     ("disk", check_disk, ()),
 ]
+
+
+def check_machine(provider: str, has_several_nodes: bool) -> None:
+    """Those of `doctor`'s checks that choosing a provider does not make. Only too little memory stops a run."""
+    has_kubelets = provider != SimulatedProvider.name
+    if has_kubelets:
+        check_memory(with_docker=provider == "kind")
+    advice: dict[str, Callable[[], str]] = {"disk": check_disk}
+    advice |= {"inotify limits": check_inotify} if has_kubelets and has_several_nodes else {}
+    for name, check in advice.items():
+        try:
+            check()
+        except UsageError as problem:
+            announce(f"{name}: {problem}")

@@ -16,6 +16,7 @@ from conformance.clusters.kind.provider import KindCluster, KindProvider
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.simulated.provider import SimulatedCluster, SimulatedProvider, check_simulation
 from conformance.errors import UsageError
+from conformance.programs.catalog import containerd_folder, iptables_folder
 
 Handle = dict[str, Any]
 
@@ -40,7 +41,7 @@ def choose_provider(
 
 def _automatic_choice() -> str:
     """kind can be fetched, but a user who has not installed it is better served by the quicker embedded cluster."""
-    checks: list[tuple[str, Callable[[], object]]] = [("kind", engine_info), ("embedded", check_host)]
+    checks: list[tuple[str, Callable[[], object]]] = [("kind", engine_info), ("embedded", _check_embedded)]
     problems = []
     for name, check in checks if shutil.which("kind") else reversed(checks):
         try:
@@ -49,6 +50,13 @@ def _automatic_choice() -> str:
         except UsageError as problem:
             problems.append(str(problem))
     raise UsageError(". Or: ".join(problems))
+
+
+def _check_embedded() -> None:
+    """Outside Debian, its containerd and iptables have to be installed."""
+    check_host()
+    containerd_folder()
+    iptables_folder()
 
 
 def attach(shape: ClusterShape, handle: Handle) -> Cluster:

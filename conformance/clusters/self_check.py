@@ -1,11 +1,10 @@
 """Proves that a new cluster's mocks work, so that a broken mock is not blamed on the target."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import DRIVER_FILES, control_kernel
-from conformance.clusters.polling import poll
 from conformance.clusters.time_compression import FACTOR
 from conformance.errors import Inconclusive
 from conformance.images.base import PAUSE_IMAGE
@@ -28,13 +27,17 @@ true
 """
 
 
+class StartingCluster(Cluster, Protocol):
+    def await_start(self, awaited: str, read: Callable[[], object]) -> None: ...
+
+
 def nodes_are_ready(cluster: Cluster, others: Iterable[str] = ()) -> bool:
     """The GPU nodes, the spare ones and those others."""
     ready = {name_of(node) for node in cluster.api.get(NODE)["items"] if is_ready(node)}
     return ready.issuperset([*cluster.nodes, *cluster.spare_nodes, *others])
 
 
-def check_cluster(cluster: Cluster) -> None:
+def check_cluster(cluster: StartingCluster) -> None:
     """Run one pod on the first node under a borrowed driver, then put the node back as it was."""
     api, node = cluster.api, cluster.nodes[0]
     if "enable_cdi = true" not in cluster.run(node, ["containerd", "config", "dump"]):
@@ -42,9 +45,9 @@ def check_cluster(cluster: Cluster) -> None:
     cluster.run(node, ["sh", "-c", f"mkdir -p /run/nvidia && cp -r /{DRIVER_FILES} {_DRIVER_ROOT}"])
     control_kernel(cluster, node, "load")
     api.create(_RUNTIME_CLASS, "", {"metadata": {"name": _NAME}, "handler": "nvidia"})
-    poll("the API to admit the self-check pod as configured", lambda: _admitted_as_expected(cluster))
+    cluster.await_start("the API to admit the self-check pod as configured", lambda: _admitted_as_expected(cluster))
     api.create(POD, _NAMESPACE, _pod(node))
-    poll("the first pod to run", lambda: _has_ended(api.get(POD, _NAMESPACE, _NAME)))
+    cluster.await_start("the first pod to run", lambda: _has_ended(api.get(POD, _NAMESPACE, _NAME)))
     working = api.text(POD.path(_NAMESPACE, _NAME) + "/log").split()
     for part, remedy in _REMEDIES.items():
         if part not in working:

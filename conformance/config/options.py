@@ -134,9 +134,11 @@ class Options:
     )
     expect_nodes: int | None = _count("existing", _MAX_EXPECTED, "the GPU nodes that the cluster has")
     allow_disruptive: bool = _switch("existing", "allow faults on an existing cluster")
-    node: Sequence[str] = _list("existing", "NAME", "a node that may be disturbed")
+    node: Sequence[str] = _list("existing", "NAME", "a node that may be disturbed, and that gets the test pods")
     allow_cluster_wide: bool = _switch("existing", "also allow faults that reach beyond those nodes")
-    dry_run: bool = _switch("existing", "list the changes that the faults would make, and make none")
+    dry_run: bool = _switch("existing", "list the changes, the missing rights and the duration, and change nothing")
+    workload_image: str = _text("existing", "REF", "the image of the test pods (default: one of the node's operands')")
+    workload_command: str = _text("existing", "TEXT", "a command in that image, which must succeed with one GPU")
 
     profile: str = _text("run", "NAME", "only the scenarios of a profile, or of several: core,dra")
     fast: bool = _switch("run", "use simulated kubelets where they suffice, and confirm failures on real ones")

@@ -22,7 +22,7 @@ from conformance.faults.gpu import (
     XidEvent,
 )
 from conformance.faults.hardware import DriverNeverLoads, DriverRestart, GpusVanish, ModuleUnloaded, SlowDriver
-from conformance.faults.live import DriverWithoutSecret, KilledPod, RestartedContainer
+from conformance.faults.live import DriverWithoutSecret, KilledPod, ReplacedDriver, RestartedContainer
 from conformance.faults.nodes import (
     AddedNode,
     KubeletRestart,
@@ -82,6 +82,7 @@ __all__ = [
     "RefusedWrites",
     "RelabelledNode",
     "RemovedNode",
+    "ReplacedDriver",
     "RestartedContainer",
     "RevokedPermission",
     "SlowDriver",

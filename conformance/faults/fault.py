@@ -22,6 +22,7 @@ OPERATIONS: dict[str, type["Fault"]] = {}
 
 class Fault(ABC):
     needs: tuple[Capability, ...] = ()  # of the cluster
+    consent = Capability.WRITES  # that the owner of an existing cluster has to give
     resource_kind = ""  # that the setup has to have
     may_cost_gpus = False  # a sound plugin need not offer them again when it ends
     extra_seconds = 0.0  # on top of the rollout deadline, for the fault to take effect
@@ -67,12 +68,12 @@ class Fault(ABC):
 
     def __enter__(self) -> Self:
         self._unused.pop(self._number, None)
-        self.cluster.permit(self.title, self.reach)
+        self.cluster.permit(self.title, self.reach, self.consent)
         steps = up_to_date(self.cluster, self._steps)
         self._has_ended, self._use = False, secrets.token_hex(4)
         self._note("begin", undo=steps, suspends=self.suspends, **self._as_operation)
         if steps:
-            self._record = save_record(self.cluster, self.title, steps)
+            self._record = save_record(self.cluster, self.title, steps, self.suspends)
         try:
             with self.timeline.step(f"Fault: {self.title}"):
                 self.timeline.given(self.apply(), within=self.timeline.deadlines.rollout + self.extra_seconds)

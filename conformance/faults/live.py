@@ -1,14 +1,18 @@
 """Faults that need only the API and name the nodes that they reach, so that they suit a cluster with real GPUs."""
 
+import json
 import secrets
 from collections.abc import Collection
+from typing import Self
+from urllib.parse import urlencode
 
 from conformance.clusters.capabilities import Capability
 from conformance.errors import MissingCapability
 from conformance.faults.fault import Fault
 from conformance.faults.undo import delete_object
-from conformance.kube.api import POD, SECRET, Object
-from conformance.kube.objects import container_statuses, name_of, node_of
+from conformance.gpus.evictions import asks_for_gpus
+from conformance.kube.api import POD, SECRET, ApiError, Object
+from conformance.kube.objects import container_statuses, environment_of, has_ended, name_of, node_of, rollout_problem
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.operand import Operand
 from conformance.targets.installed.resources import Resource
@@ -79,6 +83,48 @@ class RestartedContainer(_PodFault, operation="restart-container"):
         return self._has_ended_them()
 
 
+class ReplacedDriver(_PodFault, operation="replace-driver-pod"):
+    """Deletes the driver's pods on those nodes, if their GPUs are idle and no driver upgrade is waiting."""
+
+    # After a signal, NVIDIA's container stops its daemons, and runs on without them while the module is in use. Only a
+    # new pod runs the driver manager, which frees the module, and it does so whether or not the suite is still there.
+    suspends = ("status-truth/*-without-module",)
+
+    def __init__(self, operator: Installation, nodes: Collection[str] | None = None) -> None:
+        driver = operator.driver.operand
+        super().__init__(driver, nodes, "is deleted, so that the driver is installed again")
+        for problem in filter(None, map(rollout_problem, driver.daemon_sets(self.timeline.state))):
+            raise MissingCapability(f"A new pod might bring another driver, since {problem}; finish the upgrade.")
+        driver.require_return(hit := set(map(node_of, self._pods)))
+        self._nodes = sorted(hit)
+
+    def __enter__(self) -> Self:
+        self.cluster.permit(self.title, self.reach)
+        for node in self._nodes:
+            for user in self._users_of(node):
+                raise MissingCapability(f"{user} uses a GPU of {node}, and would lose it; drain the node first.")
+        return super().__enter__()
+
+    def apply(self) -> Check:
+        for pod in self._pods:
+            self.cluster.api.delete(POD, self.cluster.namespace, name_of(pod))
+        return self._has_ended_them()
+
+    def _users_of(self, node: str) -> list[str]:
+        try:
+            listing = self.cluster.api.text(f"{POD.path()}?{urlencode({'fieldSelector': f'spec.nodeName={node}'})}")
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            remedy = "apply `gpu-conformance rbac deployment` again"
+            raise MissingCapability(f"This account cannot see whether the GPUs are idle; {remedy}.") from error
+        return [
+            f"{pod['metadata']['namespace']}/{name_of(pod)}"
+            for pod in json.loads(listing)["items"]
+            if pod["metadata"]["namespace"] != self.cluster.namespace and not has_ended(pod) and _uses_gpus(pod)
+        ]
+
+
 class DriverWithoutSecret(Fault, operation="add-driver-without-secret"):
     """Adds an NVIDIADriver for no node, whose Secret is missing."""
 
@@ -104,6 +150,12 @@ class DriverWithoutSecret(Fault, operation="add-driver-without-secret"):
     def supply(self) -> None:
         with self.timeline.step(f"Create the Secret {self.NAME}"):
             self.cluster.api.create(SECRET, self.cluster.namespace, {"metadata": {"name": self.NAME}})
+
+
+def _uses_gpus(pod: Object) -> bool:
+    visible = (environment_of(box).get("NVIDIA_VISIBLE_DEVICES", "") for box in pod["spec"]["containers"])
+    has_the_runtime = pod["spec"].get("runtimeClassName", "").startswith("nvidia")
+    return asks_for_gpus(pod) or has_the_runtime or any(devices not in ("", "void") for devices in visible)
 
 
 def _main_run(pod: Object) -> str:

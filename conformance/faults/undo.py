@@ -19,7 +19,7 @@ from conformance.kube.api import NODE, SECRET, Api, ApiError, Kind, Object
 from conformance.kube.objects import is_terminating, name_of
 from conformance.targets.installed.helm import roll_back
 from conformance.targets.nvidia.nodes import remove_node
-from conformance.timeline.state import version_of
+from conformance.timeline.state import Entry, version_of
 
 FORMAT = 1
 _TYPE = "gpu-conformance.invalid/undo"  # a Secret, because it may hold the content of one
@@ -99,8 +99,8 @@ def up_to_date(cluster: Cluster, steps: Sequence[Step]) -> list[Step]:
     return [_refreshed(cluster.api, step) for step in steps if not _removes_a_lasting_taint(cluster, step)]
 
 
-def save_record(cluster: Cluster, title: str, steps: Sequence[Step]) -> Object:
-    return _save(cluster, {"format": FORMAT, "title": title, "steps": steps})
+def save_record(cluster: Cluster, title: str, steps: Sequence[Step], suspends: Sequence[str] = ()) -> Object:
+    return _save(cluster, {"format": FORMAT, "title": title, "steps": steps, "suspends": suspends})
 
 
 def undo(cluster: Cluster, record: Object) -> str:
@@ -125,6 +125,19 @@ def undo(cluster: Cluster, record: Object) -> str:
 
 def records_in(api: Api, namespace: str) -> list[Object]:
     return [secret for secret in api.get(SECRET, namespace)["items"] if secret["type"] == _TYPE]
+
+
+def titles_in_force(cluster: Cluster) -> list[str]:
+    return [_content(record)["title"] for record in _in_force(cluster)]
+
+
+def fault_entry(entry: Entry) -> Entry | None:
+    """If a timeline's entry is an undo record that comes or goes: the beginning or the end of its fault."""
+    if entry["type"] != "object" or entry["object"].get("type") != _TYPE or entry["change"] == "MODIFIED":
+        return None
+    content, phase = _content(entry["object"]), "end" if entry["change"] == "DELETED" else "begin"
+    fault = {"id": name_of(entry["object"]), "title": content["title"], "suspends": content.get("suspends", [])}
+    return {"time": entry["time"], "type": "fault", "phase": phase, "name": "Fault", "undo": content["steps"], **fault}
 
 
 def recover(cluster: Cluster) -> list[str]:

@@ -55,6 +55,15 @@ def read_archive(file: Path, reference: str) -> Image:
         raise UsageError(f"{file} does not hold exactly one whole image; write it with `docker save`") from error
 
 
+def name_in_archive(file: Path) -> str:
+    """The first tag of the image that `docker save` wrote, if it has one."""
+    try:
+        with tarfile.open(file) as archive:
+            return str((json.load(_member(archive, "manifest.json"))[0].get("RepoTags") or [""])[0])
+    except (OSError, EOFError, tarfile.TarError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(f"cannot read an image from {file}; check the path, or write it with `docker save`") from error
+
+
 def _member(archive: tarfile.TarFile, name: str) -> IO[bytes]:
     if (content := archive.extractfile(name)) is None:
         raise KeyError(name)

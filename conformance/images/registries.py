@@ -37,6 +37,16 @@ def download_error(what: str, printed: str) -> UsageError:
     return UsageError(f"cannot fetch {what} ({reason[-300:]}); {remedy}")
 
 
+def full_name(reference: str) -> str:
+    """As the kubelet asks the runtime for it."""
+    if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?", reference, re.ASCII):
+        raise UsageError(f"{reference[:100]!r} is no name of an image; give one as NAME:TAG")
+    first, slash, _ = reference.partition("/")
+    if not (slash and (first == "localhost" or re.search(r"[.:]", first))):
+        reference = f"docker.io/{'' if slash else 'library/'}{reference}"
+    return reference if ":" in reference.rpartition("/")[2] else f"{reference}:latest"
+
+
 def is_archive(source: str) -> bool:
     return source.startswith(("/", ".")) or source.endswith((".tar", ".tar.gz", ".tgz"))
 

@@ -40,8 +40,10 @@ class History:
     def __init__(self, entries: Sequence[Entry]) -> None:
         whole = next((entries[:at] for at, entry in enumerate(entries) if entry["type"] == "gap"), entries)
         comparisons = [entry for entry in entries[len(whole) :] if entry["type"] == "compared"]
-        self.entries = sorted([*whole, *comparisons], key=moment_of)
         self._gap = entries[len(whole)] if len(whole) < len(entries) else None
+        if self._gap and "since" in self._gap:  # a gap is noticed later than it begins
+            whole = [entry for entry in whole if entry["time"] <= self._gap["since"] or entry["type"] == "start"]
+        self.entries = sorted([*whole, *comparisons], key=moment_of)
         self._by_type: defaultdict[str, list[Entry]] = defaultdict(list)
         self._versions: defaultdict[str, list[Object]] = defaultdict(list)
         for entry in self.entries:

@@ -15,7 +15,7 @@ from conformance.targets.nvidia.driver import DONE, QUEUED, is_driver, stage_of
 
 _SECONDS = 15
 _WAS_CORDONED = "nvidia.com/gpu-driver-upgrade.node-initial-state.unschedulable"
-_SAYS_WHY = re.compile(r"(?i)outdated|update|upgrade|revision")
+_SAYS_WHY = re.compile(r"(?i)outdated|update|upgrade|revision|\[redacted")  # or may have, before it was masked
 
 
 class _Nodes:

@@ -49,6 +49,7 @@ CLUSTER_ROLE_BINDING = Kind("ClusterRoleBinding", f"{RBAC}/v1", "clusterrolebind
 DEFINITION = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions")
 RESOURCE_CLAIM = Kind("ResourceClaim", "resource.k8s.io/v1", "resourceclaims")
 RESOURCE_SLICE = Kind("ResourceSlice", "resource.k8s.io/v1", "resourceslices")
+_REVIEW = Kind("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjectaccessreviews")
 
 
 class ApiError(Inconclusive):
@@ -115,6 +116,10 @@ class Api:
     def put(self, path: str, body: Object) -> Object:
         return self._json("PUT", path, body)
 
+    def allows(self, attributes: Object) -> bool:
+        """Whether this account may make a request with those resource attributes."""
+        return bool(self.create(_REVIEW, "", {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
+
     def text(self, path: str) -> str:
         timeout = self._relay_timeout if "/pods/" in path else _TIMEOUT_SECONDS
         return self._request("GET", path, timeout=timeout).data.decode(errors="replace")
@@ -175,7 +180,7 @@ class Api:
     ) -> "urllib3.BaseHTTPResponse":
         import urllib3
 
-        if method != "GET":
+        if method != "GET" and path != _REVIEW.path():  # a review stores nothing
             self._require_writable()
         usual_media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         return self._send(

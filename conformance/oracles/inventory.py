@@ -11,9 +11,10 @@ from conformance.kube import api
 from conformance.kube.api import Object
 from conformance.kube.objects import name_of, owners_of
 from conformance.kube.served_kinds import served_kinds
+from conformance.targets.installed.feature_discovery import without_features
 from conformance.targets.installed.resources import describe_status, resources_in
 from conformance.targets.nvidia.driver import DONE, UPGRADE_STATE
-from conformance.targets.nvidia.nodes import gpu_nodes, without_features
+from conformance.targets.nvidia.nodes import gpu_nodes
 from conformance.targets.setups import Feature
 from conformance.targets.sources.membership import is_made_by_target
 from conformance.timeline.checks import Check, none_of

@@ -18,8 +18,8 @@ from conformance.kube.objects import (
     rollout_problem,
 )
 from conformance.oracles.snapshots import WORKLOADS, Made, Snapshot
+from conformance.targets.installed.feature_discovery import without_features
 from conformance.targets.installed.stuck_pods import stuck_pods
-from conformance.targets.nvidia.nodes import without_features
 from conformance.targets.profile import TargetProfile
 from conformance.timeline.state import State
 

@@ -42,6 +42,10 @@ def debian_packages(
     return cached(name, [suite, *pins, architecture.oci], unpack)
 
 
+def reaches_debian() -> bool:
+    return _mirror() is not None
+
+
 def _mirror() -> str | None:
     if not (shutil.which("apt-get") and _KEYRING.exists()):
         return None

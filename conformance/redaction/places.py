@@ -22,11 +22,16 @@ _STRUCTURAL_KEYS = frozenset(
     """
     type kind apiVersion change phase id name namespace generateName uid resourceVersion deletionTimestamp nodeName
     state status reason containerID account pod container verb resource driver pool device shareID operator key effect
-    protocol suspends what maxUnavailable mocked
+    protocol suspends what maxUnavailable mocked fieldPath
     """.split()  # noqa: SIM905
 )
-_IDENTIFIER = re.compile(r"[\w.:/*%-]*|the module of [\w.-]+")
-_PANICKING_CONTROLLER = re.compile(r'("controller": ?"[\w.-]+")')
+_IDENTIFIER = re.compile(r"[\w.:/*%{}-]*|the module of [\w.-]+")
+_FIXED_PHRASES = {  # that the invariants read in free text, by its key
+    "line": re.compile(r'("controller": ?"[\w.-]+")'),
+    "message": re.compile(
+        r"(\b(?:exec|sh|bash): |: (?:(?:executable file|command) not found|No such file|[Pp]ermission denied|stat ))"
+    ),
+}
 _STRUCTURAL_LABEL = re.compile(
     r"app|app\.kubernetes\.io/component|pod-template-(hash|generation)|resource\.nvidia\.com/computeDomain"
     r"|nvidia\.com/gpu[.-](present|deploy\..+|driver-upgrade-state|operator\..+)|feature\.node\.kubernetes\.io/.+"
@@ -48,8 +53,8 @@ def treated_object(data: Any, treat: Treat, key: str = "") -> Any:
         return [treated_object(item, treat, key) for item in data]
     if not isinstance(data, str) or (key in _STRUCTURAL_KEYS and _IDENTIFIER.fullmatch(data)):
         return data
-    if key == "line":
-        parts = _PANICKING_CONTROLLER.split(data)
+    if key in _FIXED_PHRASES:
+        parts = _FIXED_PHRASES[key].split(data)
         return "".join(part if at % 2 else treat(Treatment.SEARCH, part) for at, part in enumerate(parts))
     return treat(Treatment.SEARCH, data)
 

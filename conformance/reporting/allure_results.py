@@ -133,7 +133,9 @@ def _evidence(case_id: str, folder: RunFolder) -> Iterator[tuple[str, str]]:
         if str(name) == TIMELINE and (picture := _picture(file)):
             file.with_name(PICTURE).write_text(picture, encoding="utf-8")
             yield "Timeline", picture
-        elif str(name) not in (TIMELINE, PICTURE) and (text := file.read_text("utf-8", errors="replace")):
+        elif str(name) not in (TIMELINE, PICTURE, own_files.STATES) and (
+            text := file.read_text("utf-8", errors="replace")
+        ):
             yield str(name), printable(text)
 
 

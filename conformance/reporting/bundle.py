@@ -14,7 +14,7 @@ from conformance.reporting.anonymizing import anonymized_copy
 from conformance.reporting.archive import MIB, write_archive
 from conformance.reporting.bundle_summary import summary_page
 from conformance.reporting.certification import Standing, standing_of
-from conformance.reporting.own_files import TIMELINE
+from conformance.reporting.own_files import STATES, TIMELINE
 from conformance.reporting.provenance import Provenance, provenance_file
 from conformance.reporting.results import Run, printable
 from conformance.reporting.run_folder import RunFolder
@@ -72,13 +72,18 @@ def write_bundle(
 
 
 def _chosen_files(folder: RunFolder, run: Run) -> dict[str, Path]:
-    """All that `verify` needs, then what else fits: the reports, the logs of pods that a result names, the rest."""
+    """All that `verify` needs, then what else fits: reports, what `diff` reads, logs that a result names, the rest."""
     named = {word for result in run.results for word in re.findall(r"[\w.-]*\w", result.message)}
     files, room = folder.evidence_files(), _ROOM
     chosen = {file for file in files if file.name in (RESULTS, TIMELINE)}
     others = sorted(
         (file for file in files if file not in chosen and file.stat().st_size <= _LARGEST),
-        key=lambda file: (file.parent != folder.path, file.stem not in named, file.suffix == ".log"),
+        key=lambda file: (
+            file.parent != folder.path,
+            file.name != STATES,
+            file.stem not in named,
+            file.suffix == ".log",
+        ),
     )
     for file in others[:_MOST]:
         if (packed := len(zlib.compress(file.read_bytes(), 1))) <= room:

@@ -6,11 +6,11 @@ from textwrap import shorten
 
 from conformance.reporting.allure_results import anchor_of, image_of, picture_of
 from conformance.reporting.bugs import Bug, bugs_of
+from conformance.reporting.own_files import DIFF_PAGE
 from conformance.reporting.results import Result, Run, counted, gate_line, printable, upstream_url
 from conformance.reporting.run_folder import RunFolder
 from conformance.reporting.subject import mocked_in, versions_of
 
-DIFF_PAGE = "diff.html"
 _GIST = 230
 _STYLE = """
 #gate { display: flex; gap: 16px; padding: 6px 16px; color: white; font: 600 14px/20px sans-serif; background: #9a6700 }

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-TIMELINE, PICTURE = "timeline.jsonl", "timeline.svg"
+TIMELINE, PICTURE, STATES, DIFF_PAGE = "timeline.jsonl", "timeline.svg", "states.jsonl", "diff.html"
 ATTACHED = ("objects.yaml", "events.txt", "logs/*.log", "cluster/*.log", "plan.yaml", "report.md", "snapshots.json")
 BUG_SIGNATURE = "<!-- Written by gpu-conformance -->"
 # Ours have name-based UUIDs, and those of the user's own Allure runs random ones.
 _OF_ALLURE = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}-(result\.json|attachment\.\w+)|environment\.properties")
 _SIGNATURES = {
-    "index.html": rb"content=\"default-src 'unsafe-inline'",
+    **dict.fromkeys(("index.html", DIFF_PAGE), rb"content=\"default-src 'unsafe-inline'"),
     "junit.xml": rb'name="gpu-conformance: ',
     "environment.properties": rb"^(gate|target\.\w+)=",
     "logs": rb"^==== ",
@@ -22,7 +22,7 @@ _HEAD_BYTES = 2000
 
 def evidence_in(folder: Path) -> list[Path]:
     """Of one case."""
-    files = _plain(file for pattern in (TIMELINE, PICTURE, *ATTACHED) for file in sorted(folder.glob(pattern)))
+    files = _plain(file for pattern in (TIMELINE, PICTURE, STATES, *ATTACHED) for file in sorted(folder.glob(pattern)))
     return [file for file in files if file.parent != folder / "logs" or is_own_report(file, "logs")]
 
 

@@ -136,7 +136,7 @@ class RunFolder:
 
     def evidence_files(self) -> list[Path]:
         """All but what can be made again from these."""
-        reports = [file for file in (self.page, self.junit) if own_files.is_own_report(file)]
+        reports = filter(own_files.is_own_report, (self.page, self.junit, self.path / own_files.DIFF_PAGE))
         return [
             self._results,
             *reports,

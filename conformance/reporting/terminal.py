@@ -25,7 +25,8 @@ def summary(run: Run, page: Path) -> Iterator[str]:
         yield from _bug(bug)
         yield printable(f"    Bug report: {page.parent / bug.report}")
     for result in by_urgency(run.results):
-        if result.verdict not in ("passed", "failed"):
+        has_remarks = result.verdict == "passed" and result.is_case and "\n" in result.message
+        if has_remarks or result.verdict not in ("passed", "failed"):
             yield ""
             yield verdict_line(result)
             yield indent(printable(result.explanation), "    ")

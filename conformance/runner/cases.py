@@ -12,9 +12,15 @@ from conformance.targets.setups import CLUSTER_POLICY, DRA_PLUGIN, VALIDATOR, Se
 from conformance.verdicts import Level
 
 Test = TypeVar("Test", bound=Callable[..., None])
-Existing = Literal["", "reads", "disturbs"]
+Existing = Literal["", "reads", "creates", "disturbs"]
 _OF_ONE_CASE = ("level", "upstream", "shares", "needs", "fields", "requires")
 _ON_EVERY_NODE = frozenset({DRA_PLUGIN, VALIDATOR})  # programs that no simulated kubelet runs
+_NEEDS = {
+    "": [Capability.DISPOSABLE],
+    "reads": [],
+    "creates": [Capability.CREATES_PODS],
+    "disturbs": [Capability.WRITES],
+}
 _ROWS = "gpu_conformance_rows"
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
@@ -56,7 +62,7 @@ class Case:
     @property
     def capabilities(self) -> list[Capability]:
         """Those that it needs of its cluster."""
-        usual = {"": [Capability.DISPOSABLE], "reads": [], "disturbs": [Capability.WRITES]}[self.existing]
+        usual = _NEEDS[self.existing]
         looks_into_pods = self.experiment or not _ON_EVERY_NODE.isdisjoint([self.needs, self.judges])
         return [*usual, *self.requires, *self.setup.needs, *[Capability.REAL_KUBELETS] * bool(looks_into_pods)]
 
@@ -90,9 +96,9 @@ def scenario(
     `judges_install` it starts right after the chart is installed on a new cluster, instead of once the operands work.
     It is a self-check if the DRA driver's program that it `judges` is a stand-in, and skipped if the one it `needs` is.
     With `needs_schemas` it does not apply to a target whose CRDs describe no fields. With `existing` it is
-    for `--provider existing`, which it either only reads or also disturbs. It is skipped on a cluster that lacks what
-    it `requires`, and `--fast` chooses one that also has what it `prefers`. It does not apply to a target that lacks
-    one of the `fields`.
+    for `--provider existing`, which it only reads, creates pods on, or disturbs. It is skipped on a cluster that lacks
+    what it `requires`, and `--fast` chooses one that also has what it `prefers`. It does not apply to a target that
+    lacks one of the `fields`.
     """
     for name in (scenario_id, *(cases or ())):
         if not _NAME.fullmatch(name):

@@ -1,6 +1,7 @@
 """A run on a cluster that is somebody's."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,9 @@ from conformance.runner.cases import Case
 from conformance.runner.environment import Environment, Facts
 from conformance.targets.setups import Setup
 from conformance.targets.sources.discovery import Found, discover
+
+WORKLOADS = "workloads"
+_HARMLESS = {"health", WORKLOADS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +71,23 @@ def access_of(options: Options) -> Access:
         nodes=tuple(name.strip() for names in options.node for name in names.split(",")),
         is_cluster_wide=options.allow_cluster_wide,
         is_dry_run=options.dry_run,
+        runs_workloads=WORKLOADS in profiles_in(options),
+        workload_image=options.workload_image,
+        workload_command=_workload_command(options),
     )
+
+
+def profiles_in(options: Options) -> set[str]:
+    return set(map(str.strip, options.profile.split(",")))
+
+
+def _workload_command(options: Options) -> tuple[str, ...]:
+    if options.workload_command and not options.workload_image:
+        raise UsageError("--workload-command needs the image that has it; add --workload-image")
+    try:
+        return tuple(shlex.split(options.workload_command))
+    except ValueError as error:
+        raise UsageError(f"--workload-command cannot be split into words ({error}); check its quotes") from error
 
 
 def _expectations(options: Options) -> Expectations:
@@ -80,7 +100,7 @@ def _expectations(options: Options) -> Expectations:
 @contextmanager
 def adopt(settings: Settings) -> Iterator[ExistingEnvironment]:
     access, expected = access_of(settings.options), _expectations(settings.options)
-    if (access.is_disruptive or access.is_dry_run) and not access.nodes:
+    if (access.is_disruptive or access.is_dry_run) and not access.nodes and profiles_in(settings.options) - _HARMLESS:
         raise UsageError("faults need the nodes that may be disturbed; add --node NAME")
     api = access.api()
     with refusals_explained():
@@ -107,8 +127,8 @@ def refusals_explained() -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        if error.status == 401:
-            raise UsageError(f"{error}; log in again, or renew the token of this --context") from error
+        if error.status == 401:  # the client has added the remedy that fits the credentials
+            raise UsageError(str(error)) from error
         if error.status != 403:
             raise
         raise UsageError(f"{error}; add --namespace, and use the rights that `gpu-conformance rbac` prints") from error

@@ -11,6 +11,7 @@ from pathlib import Path
 from conformance.clusters.capabilities import FIRST_WITH_DRA, OF_SIMULATION, Capability, of_own_cluster, require
 from conformance.clusters.cluster import MAX_NODES, ClusterShape, Provider, minor_version
 from conformance.clusters.gpu_profile import GpuProfile
+from conformance.clusters.prerequisites import check_machine
 from conformance.clusters.providers import Handle, choose_provider
 from conformance.clusters.time_compression import policy_api
 from conformance.config.options import EXISTING, SIMULATED, Options
@@ -28,6 +29,7 @@ from conformance.targets.setups import CLUSTER_POLICY, DRA, GPU_CLUSTER, NVIDIA_
 from conformance.targets.site_values import following_site, what_is_not_mocked
 from conformance.targets.target import DRA_DRIVER, OPERATOR, Target
 from conformance.targets.values import overridden
+from conformance.timeline.deadlines import Deadlines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,7 +193,9 @@ def provider_for(options: Options, kept: Handle | None = None) -> Provider:
     name = kept["provider"] if kept else options.provider
     if name == EXISTING:
         raise UsageError("this command starts a cluster; leave out --provider existing")
-    return choose_provider(name, options.node_image, options.kubernetes, dict(options.mirror), kept)
+    provider = choose_provider(name, options.node_image, options.kubernetes, dict(options.mirror), kept)
+    provider.start_seconds = Deadlines.parse(options.deadline).start
+    return provider
 
 
 @contextmanager
@@ -203,6 +207,8 @@ def prepare(
         provider, simulated = _providers_for_fast(settings.options)
     else:
         provider, simulated = provider_for(settings.options, reused.handle if reused else None), None
+    if not reused:
+        check_machine(provider.name, has_several_nodes=settings.options.workers * settings.options.nodes > 1)
     with settings.masking_errors():
         target = settings.source.fetch(provider.architecture)
         settings.redactor.publish(target.default_values)

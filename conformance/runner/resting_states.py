@@ -14,7 +14,8 @@ from conformance.oracles.snapshots import Snapshot
 from conformance.oracles.snapshotting import DERIVED, Snapshotter
 from conformance.redaction import MARKER, MASK, Redactor
 from conformance.reporting.diff.facts import FactFinder
-from conformance.reporting.diff.states import STATES, SavedState, StateWriter, kinds_of_request
+from conformance.reporting.diff.states import SavedState, StateWriter, kinds_of_request
+from conformance.reporting.own_files import STATES
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.resources import resources_in
 from conformance.targets.profile import profile_of

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from conformance.faults import CollidingPorts, DeletedObject, DriverWithoutSecret, KilledPod, RestartedContainer
+from conformance.faults import CollidingPorts, DeletedObject, DriverWithoutSecret, KilledPod, ReplacedDriver
 from conformance.fixtures import (
     DAEMON_SET,
     NODE,
@@ -13,6 +13,7 @@ from conformance.fixtures import (
     Operand,
     Ports,
     Timeline,
+    Workloads,
     await_reaction,
     scenario,
 )
@@ -35,12 +36,14 @@ def assert_recovery(operator: Installation) -> None:
     timeline, health = operator.timeline, Health(operator)
     healthy = health.is_good if health.why_not_exporting() else health.is_good & health.exports_every_gpu
     timeline.eventually(timeline.at_rest(healthy, operator.activity), timeline.deadlines.install)
+    Workloads(operator).repeat_where_allowed()
 
 
 @disturbing("live-driver-restart")
 def test_driver_container_returns(operator: Installation) -> None:
-    """After the driver's container restarts, the node MUST offer and export its GPUs again."""
-    restarted = RestartedContainer(installed(operator.driver.operand), operator.disturbable_nodes)
+    """After the driver's pod is replaced, the node MUST offer, export and hand out its GPUs again."""
+    installed(operator.driver.operand)
+    restarted = ReplacedDriver(operator, operator.disturbable_nodes)
     Health(operator).given_metrics()
     with restarted:
         assert_recovery(operator)

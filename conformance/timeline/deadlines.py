@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+from conformance.clusters.cluster import START_SECONDS
 from conformance.errors import UsageError
 
 _MAX_SECONDS = 86_400
@@ -23,6 +24,7 @@ class Deadlines:
     gate: float = 12  # for which a gated pod has to stay gated
     reuse: float = 10  # without progress towards its baseline before an installation is replaced
     scenario: float = 3600  # for a whole scenario, its set-up included
+    start: float = START_SECONDS  # without progress before a cluster that is starting is given up
 
     @classmethod
     def parse(cls, overrides: Sequence[str], real_time: bool = False) -> "Deadlines":

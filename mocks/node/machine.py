@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from mocks.node import mounts
@@ -18,7 +19,8 @@ from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel
 
 _CTR = ["ctr", "-n", "k8s.io"]
 _IS_OFF = ON_NODE / "off"
-_NEEDED_IN_RUN = {"containerd", "netns", "systemd", "lock", "log", "credentials", "xtables.lock"}  # they keep running
+# By what keeps running. The last has the addresses of kube-system's pods on kind.
+_NEEDED_IN_RUN = {"containerd", "netns", "systemd", "lock", "log", "credentials", "xtables.lock", "cni-ipam-state"}
 _CUTS = (["PREROUTING", "-i", "eth0", "-j", "DROP"], ["POSTROUTING", "-o", "eth0", "-j", "DROP"])
 
 
@@ -54,13 +56,13 @@ def power_on() -> None:
 
 
 def cut_off() -> None:
-    for rule in _CUTS:
-        subprocess.run(["iptables", "-w", "-t", "mangle", "-I", *rule], check=True)
+    for program, rule in product(_firewalls(), _CUTS):
+        subprocess.run([program, "-w", "-t", "mangle", "-I", *rule], check=True)
 
 
 def reconnect() -> None:
-    for rule in _CUTS:
-        subprocess.run(["iptables", "-w", "-t", "mangle", "-D", *rule], capture_output=True)
+    for program, rule in product(_firewalls(), _CUTS):
+        subprocess.run([program, "-w", "-t", "mangle", "-D", *rule], capture_output=True)
 
 
 def reaches(host: str, port: str) -> None:
@@ -85,6 +87,11 @@ def task_state(task: str) -> None:
 
 def kubelet_id() -> None:
     print(*_kubelets())
+
+
+def _firewalls() -> list[str]:
+    has_ipv6 = bool(_output("ip", "-6", "address", "show", "dev", "eth0", "scope", "global"))
+    return ["iptables", *["ip6tables"] * has_ipv6]
 
 
 def _kubelets() -> list[int]:

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import threading
+from typing import Any
 
 from mocks.operands.dcgmi import Connection
 from mocks.operands.hostengine import Engine
@@ -15,6 +16,19 @@ _SERIES = {
     "DCGM_FI_DEV_POWER_USAGE": "power_w",
     "DCGM_FI_DEV_FB_FREE": "memory_mib",
 }
+
+
+def _holders() -> dict[str, dict[str, str]]:
+    if os.environ.get("DCGM_EXPORTER_KUBERNETES") != "true":
+        return {}
+    from mocks.operands.pod_resources import holders  # gRPC would slow the start
+
+    return holders(reads_claims=os.environ.get("KUBERNETES_ENABLE_DRA") == "true")
+
+
+def _labels(gpu: dict[str, Any], holder: dict[str, str]) -> str:
+    labels = {"gpu": str(gpu["index"]), "UUID": gpu["uuid"], "modelName": gpu["name"], **holder}
+    return ",".join(f"{name}={json.dumps(value)}" for name, value in labels.items())
 
 
 def main() -> None:
@@ -33,10 +47,12 @@ def main() -> None:
         except OSError as error:
             print(f"lost the hostengine: {error}")
             os._exit(1)
+        held = _holders()
         return "".join(
-            f'{series}{{gpu="{gpu["index"]}",UUID="{gpu["uuid"]}",modelName={json.dumps(gpu["name"])}}} {gpu[key]}\n'
+            f"{series}{{{_labels(gpu, holder)}}} {gpu[key]}\n"
             for series, key in _SERIES.items()
             for gpu in gpus
+            for holder in [held[uuid] for uuid in (gpu["uuid"], *gpu["mig"]) if uuid in held] or [{}]
         )
 
     serve_pages(os.environ.get("DCGM_EXPORTER_LISTEN", ":9400"), {"/metrics": metrics, "/health": lambda: "OK"})

@@ -2,6 +2,7 @@
 
 import json
 import socketserver
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -16,16 +17,19 @@ class Engine:
 
     def __init__(self) -> None:
         self._discovered: set[str] = set()
+        self._mig: dict[str, list[str]] = {}
         try:
             self._nvml = Nvml()
             self._discovered = {gpu.uuid for gpu in self._nvml.gpus()}
+            with suppress(NvmlError):
+                self._mig = {gpu.uuid: [device.uuid for device in gpu.mig or ()] for gpu in self._nvml.layout()}
         except NvmlError as error:
             print(f"cannot use NVML: {error}")
         print(f"started with {len(self._discovered)} GPUs")
 
     def gpus(self) -> list[dict[str, Any]]:
         answering = self._nvml.answering_gpus() if self._discovered else []
-        return [asdict(gpu) for gpu in answering if gpu.uuid in self._discovered]
+        return [asdict(gpu) | {"mig": self._mig.get(gpu.uuid, [])} for gpu in answering if gpu.uuid in self._discovered]
 
 
 class _Server(socketserver.ThreadingTCPServer):

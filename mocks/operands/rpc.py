@@ -68,6 +68,9 @@ def serve(address: str, service: str, methods: Mapping[str, Any]) -> Any:
     return server
 
 
-def call(address: str, method: str, request: Message, fields: Fields) -> None:
+def call(
+    address: str, method: str, request: Message, fields: Fields, response: Message = EMPTY, waits: bool = True
+) -> Fields:
     with grpc.insecure_channel(address) as channel:
-        channel.unary_unary(method, request.encode, EMPTY.decode)(fields, timeout=30, wait_for_ready=True)
+        send = channel.unary_unary(method, request.encode, response.decode)
+        return dict(send(fields, timeout=30 if waits else 2, wait_for_ready=waits))

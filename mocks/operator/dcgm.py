@@ -31,7 +31,8 @@ def monitoring(spec: Object, suffix: str, gates: Sequence[Object], probes_gpus: 
         "nvidia-dcgm-exporter",
         image(spec["dcgmExporter"]),
         ["dcgm-exporter"],
-        {"DCGM_REMOTE_HOSTENGINE_INFO": f"{hostengine}:5555"} if separate else {},
+        dict.fromkeys(["DCGM_EXPORTER_KUBERNETES", "KUBERNETES_ENABLE_DRA"], "true")
+        | ({"DCGM_REMOTE_HOSTENGINE_INFO": f"{hostengine}:5555"} if separate else {}),
         spec["dcgmExporter"],
         readinessProbe=healthy,
         livenessProbe=healthy,

@@ -49,6 +49,7 @@ GROUPS = {
         "break-driver": {"crashes": True},
         "slow-driver": {"seconds": 1},
         "restart-driver": {},
+        "replace-driver-pod": {},
         "restart-kubelet": {},
         "cut-off-node": {},
         "reboot-node": {},

@@ -7,69 +7,29 @@ import socket
 import subprocess
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import yaml
 
-from conformance.kube.api import NODE, POD, Api, Kind
+from conformance.images.base import PAUSE_IMAGE
+from conformance.kube.api import NODE, POD, Kind
+from conformance.kube.objects import has_ended, is_up
 from conformance.targets.setups import Feature
-from tests.ci_cases import CLUSTER_WIDE, HEALTH, ON_ONE_NODE
+from tests.ci_cases import CLUSTER_WIDE, HEALTH, ON_ONE_NODE, WORKLOADS
+from tests.portable import suite_image
 from tests.support import COMMAND, command, descendants, results_in, verdicts_in, wait_until
+from tests.vendor import Vendor
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow, pytest.mark.xdist_group("existing")]
+JOB = Kind("Job", "batch/v1", "jobs")
 DISRUPTIVE = ("--allow-disruptive", "--node=gpu-node-1")
-
-
-class Vendor:
-    def __init__(self, folder):
-        self.folder, self.env = folder, os.environ | {"GPU_CONFORMANCE_STATE": str(folder / "state")}
-
-    def start(self):
-        done = command("up", "port-collision/same-port", "--target=reference", "--provider=embedded", env=self.env)
-        assert done.returncode == 0, done.stderr
-        kept = self.folder / "state/kept"
-        self.api, self.config = Api(kept / "kubeconfig"), yaml.safe_load((kept / "kubeconfig").read_text())
-        self.audit = Path(json.loads((kept / "cluster.json").read_text())["handle"]["folder"], "audit.jsonl")
-        self.config |= {"users": [], "contexts": []}
-        for profile in ("health", "deployment"):
-            self._admit(profile)
-        (self.folder / "kubeconfig").write_text(json.dumps(self.config))
-
-    def arguments(self, profile, *arguments):
-        where = ["--provider=existing", f"--context={profile}", "--namespace=gpu-operator", "--deadline=reaction=6"]
-        return ["run", *arguments, *where, f"--out={self.folder / 'out'}"]
-
-    def run(self, profile, *arguments):
-        return command(*self.arguments(profile, *arguments), env=self.elsewhere())
-
-    def elsewhere(self, kubeconfig="kubeconfig"):
-        return os.environ | {
-            "GPU_CONFORMANCE_STATE": str(self.folder / "other"),
-            "KUBECONFIG": str(self.folder / kubeconfig),
-        }
-
-    def requests(self, profile, offset):
-        events = map(json.loads, self.audit.read_bytes()[offset:].splitlines()[1:-1])
-        return [each for each in events if each["user"]["username"].endswith(f":gpu-conformance-{profile}")]
-
-    def _admit(self, profile):
-        for each in yaml.safe_load_all(command("rbac", profile).stdout):
-            kind = Kind(each["kind"], each["apiVersion"], each["kind"].lower() + "s")
-            if not self.api.find(kind, namespace := each["metadata"].get("namespace", ""), each["metadata"]["name"]):
-                self.api.create(kind, namespace, each)
-        request = Kind("TokenRequest", "v1", f"serviceaccounts/gpu-conformance-{profile}/token")
-        token = self.api.create(request, "gpu-conformance", {"apiVersion": "authentication.k8s.io/v1", "spec": {}})
-        self.config["users"].append({"name": profile, "user": {"token": token["status"]["token"]}})
-        context = {"cluster": self.config["clusters"][0]["name"], "user": profile}
-        self.config["contexts"].append({"name": profile, "context": context})
 
 
 @pytest.fixture(scope="module")
 def vendor(tmp_path_factory):
     made = Vendor(tmp_path_factory.mktemp("vendor"))
     try:
-        made.start()
+        made.start("port-collision/same-port", "--target=reference", "--provider=embedded")
         yield made
     finally:
         command("down", env=made.env)
@@ -85,7 +45,8 @@ def test_by_default_and_in_a_dry_run_it_only_reads(vendor):
     planned = vendor.run("health", "--profile=deployment", "--dry-run", "--node=gpu-node-1").stdout
     assert "live-driver-restart: Would reach gpu-node-1: nvidia-" in planned
     assert "live-controller-killed: Refused, since it reaches the whole cluster" in planned
-    requests = vendor.requests("health", offset)
+    assert "This account may not delete pods in gpu-operator." in planned
+    requests = [each for each in vendor.requests("health", offset) if "accessreviews" not in each["requestURI"]]
     assert {each["verb"] for each in requests} == {"get", "list", "watch"}
     assert "secrets" not in {each.get("objectRef", {}).get("resource") for each in requests}
 
@@ -95,6 +56,79 @@ def test_allowed_faults_run_and_the_cluster_is_as_before(vendor):
     refused = dict.fromkeys(["live-controller-killed", "install-ready/gpu-cluster"], "skipped")
     assert verdicts_in(vendor.folder / "out") == dict.fromkeys(ON_ONE_NODE, "passed") | refused, done
     assert results_in(vendor.folder / "out", invariants=True)["invariant/as-before"]["verdict"] == "passed"
+
+
+def test_a_dry_run_fails_only_an_account_that_could_not_do_the_real_one(vendor):
+    refused, allowed = (vendor.run(name, "--profile=workloads", "--dry-run") for name in ("health", "workloads"))
+    assert (refused.returncode, "may not list, create, delete pods in gpu-conformance" in refused.stdout) == (3, True)
+    assert (allowed.returncode, "No right is missing.\nExpected duration: about" in allowed.stdout) == (0, True)
+
+
+def test_workloads_get_their_gpus_with_the_least_rights(vendor):
+    own = [f"--workload-image={PAUSE_IMAGE}", "--workload-command=sh -c 'nvidia-smi -L | grep -c GPU'"]
+    done = vendor.run("workloads", "--profile=workloads", *own)
+    assert (done.returncode, verdicts_in(vendor.folder / "out")) == (0, dict.fromkeys(WORKLOADS, "passed")), done
+    assert vendor.test_objects() == []
+
+
+def test_a_command_that_fails_is_a_failure_and_one_that_is_missing_is_not(vendor):
+    for text, verdict in (("false", "failed"), ("no-such-program", "inconclusive")):
+        own = [f"--workload-image={PAUSE_IMAGE}", f"--workload-command={text}"]
+        done = vendor.run("workloads", "--profile=workloads", "workload-command", *own)
+        assert verdicts_in(vendor.folder / "out") == {"workload-command": verdict}, done
+
+
+def test_a_node_that_hands_out_the_wrong_gpu_fails(vendor):
+    spec = "/var/run/cdi/k8s.gpu.nvidia.com-device.json"
+    right = vendor.cluster.run("gpu-node-1", ["cat", spec])
+    wrong = json.loads(right)
+    for device in wrong["devices"]:
+        device["containerEdits"] = wrong["devices"][-1]["containerEdits"]
+    vendor.cluster.run("gpu-node-1", ["tee", spec], json.dumps(wrong))
+    try:
+        done = vendor.run("workloads", "--profile=workloads", "workload-exclusive")
+    finally:
+        vendor.cluster.run("gpu-node-1", ["tee", spec], right)
+    assert (done.returncode, "was allocated GPU-" in done.stdout, vendor.test_objects()) == (1, True, []), done
+
+
+def test_the_pods_of_a_killed_run_keep_the_driver_in_place_until_they_are_recovered(vendor):
+    own = [f"--workload-image={PAUSE_IMAGE}", "--workload-command=sleep 600"]
+    arguments = vendor.arguments("workloads", "--profile=workloads", "workload-command", *own)
+    with subprocess.Popen([*COMMAND, *arguments], env=vendor.elsewhere(), stdout=subprocess.DEVNULL) as run:
+        wait_until(lambda: sum(map(is_up, vendor.api.get(POD, "gpu-conformance")["items"])) == 2)
+        for process in [*descendants(run.pid), run.pid]:
+            os.kill(process, signal.SIGKILL)
+    refused = command("inject", "replace-driver-pod", env=vendor.env)
+    assert (refused.returncode, "drain the node first" in refused.stderr) == (2, True), refused
+    done = command("recover", "--provider=existing", "--context=workloads", env=vendor.elsewhere())
+    assert "Undone: 2 test pods" in done.stdout, done
+    wait_until(lambda: not vendor.test_objects())
+
+
+def test_the_job_and_the_sonobuoy_plugin_run_inside_the_cluster(vendor):
+    vendor.cluster.load_images([image := suite_image()])
+    *_, job = yaml.safe_load_all(command("manifest", "health", f"--image={image.reference}").stdout)
+    plugin = yaml.safe_load(command("manifest", "health", f"--image={image.reference}", "--sonobuoy").stdout)
+    job["spec"]["template"]["spec"] |= beside_a_sonobuoy_worker(plugin["spec"], job["spec"]["template"]["spec"])
+    vendor.api.create(JOB, "gpu-conformance", job)
+    wait_until(lambda: any(map(has_ended, vendor.api.get(POD, "gpu-conformance")["items"])), 300)
+    (pod,) = vendor.api.get(POD, "gpu-conformance")["items"]
+    log = POD.path("gpu-conformance", pod["metadata"]["name"]) + "/log?container="
+    of_the_job, of_the_worker = (vendor.api.text(log + name) for name in ("gpu-conformance", "worker"))
+    vendor.api.delete(JOB, "gpu-conformance", job["metadata"]["name"], {"propagationPolicy": "Background"})
+    assert (pod["status"]["phase"], "Gate passed" in of_the_job) == ("Succeeded", True), of_the_job
+    assert {"report/junit.xml", "report/bundle.tar.gz", "report/index.html"} <= set(of_the_worker.split())
+
+
+def beside_a_sonobuoy_worker(plugin, pod):
+    """The plugin with what Sonobuoy adds: a folder, its name, and a container that takes the file in `done`."""
+    mounts = [mount | {"name": "shared"} for mount in plugin["volumeMounts"]]
+    given = {"volumeMounts": mounts, "env": [{"name": "SONOBUOY_RESULTS_DIR", "value": mounts[0]["mountPath"]}]}
+    script = 'cd "$SONOBUOY_RESULTS_DIR"; until [ -s done ]; do sleep 1; done; python3 -m tarfile -l "$(<done)"'
+    worker = {"name": "worker", "image": PAUSE_IMAGE, "command": ["bash", "-c", script]}
+    containers = [*pod["containers"], plugin | given | {"name": "plugin"}, worker | given]
+    return {"containers": containers, "volumes": [*pod["volumes"], {"name": "shared", "emptyDir": {}}]}
 
 
 def test_faults_that_reach_the_whole_cluster_run_once_that_is_allowed(vendor):

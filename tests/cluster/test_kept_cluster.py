@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from conformance.images.archives import write_archive
-from conformance.images.base import PYTHON, base_image
-from conformance.kube.api import DEPLOYMENT, Api
+from conformance.images.base import PAUSE_IMAGE, PYTHON, base_image
+from conformance.kube.api import DEPLOYMENT, POD, Api
+from conformance.kube.objects import is_up
 from conformance.programs.architecture import Architecture
 from conformance.targets.setups import NAMESPACE, Feature
 from conformance.targets.sources.charts import PUBLISHED
@@ -70,12 +72,40 @@ def test_a_second_cluster_is_refused(loop):
     assert loop.kubeconfig.stat().st_mode & 0o077 == 0
 
 
+def test_the_pod_that_status_shows_gets_a_gpu_and_so_does_one_with_a_loaded_image(loop):
+    with (loop.folder / "mine.tar").open("wb") as file:
+        write_archive([base_image("mine:1", Architecture.of_host())], file)
+    assert loop("load", "mine.tar").stdout == "Loaded docker.io/library/mine:1\n"
+    printed = loop("status").stdout
+    assert "gpu-node-1: Ready, 8 nvidia.com/gpu" in printed
+    kubectl, pasted = re.search(r"(?ms)^kubectl +(/\S+)$.*^(kubectl --namespace.*^EOF)$", printed).groups()
+    env = {"KUBECONFIG": loop.kubeconfig, "PATH": Path(kubectl).parent, "HOME": loop.folder}
+    own = pasted.replace("gpu-pod", "own-pod").replace(PAUSE_IMAGE, "mine:1")
+    subprocess.run(["/bin/sh", "-ec", f"{pasted}\n{own}"], env=env, check=True)
+    for name in ("gpu-pod", "own-pod"):
+        wait_until(lambda: is_up(loop.api.get(POD, "default", name)))  # noqa: B023
+        wait_until(lambda: "(UUID: GPU-" in loop.api.text(POD.path("default", name) + "/log"))  # noqa: B023
+        loop.api.delete(POD, "default", name)
+
+
+def test_status_finds_an_offence_that_was_made_by_hand_and_is_over(loop):
+    assert (done := loop("status", "--check")).returncode == 0, done
+    selector = {"matchLabels": {"app": "gpu-operator"}}
+    template = loop.api.get(DEPLOYMENT, NAMESPACE, "gpu-operator")["spec"]["template"]
+    twin = {"metadata": {"name": "twin"}, "spec": {"replicas": 0, "selector": selector, "template": template}}
+    loop.api.create(DEPLOYMENT, NAMESPACE, twin)
+    loop.api.delete(DEPLOYMENT, NAMESPACE, "twin")
+    done = loop("status", "--check")
+    assert (done.returncode, "FAILED         invariant/no-collisions/selector-" in done.stdout) == (1, True), done
+
+
 def test_keep_stops_with_the_fault_in_force_until_recover(loop):
     done = loop("run", "--reuse", "--keep", "secret-retry/ready", "secret-deleted")
     assert done.returncode == 1, done.stdout
     assert verdicts_in(loop.out) == {"secret-retry/ready": "failed", "secret-deleted": "inconclusive"}
     assert json.loads((loop.out / "results.json").read_text())["target"]["revision"] == VERSION
     assert loop.secret_env() == "driver-env"
+    assert "Faults     secretEnv names the missing Secret driver-env" in loop("status").stdout
     assert loop("recover").stdout == "Undone: secretEnv names the missing Secret driver-env\n"
     assert loop.secret_env() == ""
     assert loop("recover").stdout == "No fault is in force.\n"

@@ -97,7 +97,7 @@ def test_a_failed_run_is_bundled_without_a_name_or_an_address_and_verifies(tmp_p
 
 @pytest.fixture
 def anonymized(tmp_path, monkeypatch):
-    monkeypatch.setattr(publish, "write_page", lambda folder, run: None)  # Allure takes seconds
+    monkeypatch.setattr(publish, "write_page", lambda *_: None)  # Allure takes seconds
 
     def anonymized(timeline):
         folder = saved(tmp_path / "out", timeline=timeline)

@@ -125,6 +125,7 @@ def test_explain_gives_the_claim_the_link_and_the_defect(capsys):
 def test_every_scenario_of_the_seeds_has_a_defect_that_fails_it():
     failing = {defect["fails"].partition("/")[0] for defect in known_defects().values()} - {"explore"}
     beyond_the_seeds = {"chart-upgrade", "selector-overrides", "dra-claims", "dra-late-gpus", "dra-gpu-xid"}
+    beyond_the_seeds |= {"rehearsal", "rehearsal-move"}
     assert (
         failing
         == {case.scenario_id for case in all_cases() if not (case.needs_schemas or case.existing)} - beyond_the_seeds

@@ -13,7 +13,8 @@ from conformance.oracles.snapshots import Made, Snapshot
 from conformance.reporting.diff.comparison import Diff
 from conformance.reporting.diff.facts import FactFinder
 from conformance.reporting.diff.output import as_markdown, as_page
-from conformance.reporting.diff.states import STATES, SavedState, StateWriter, read_states
+from conformance.reporting.diff.states import SavedState, StateWriter, read_states
+from conformance.reporting.own_files import STATES
 from conformance.reporting.results import Decision, Result, Run
 from conformance.reporting.run_folder import RunFolder
 from tests.support import ROOT

@@ -76,7 +76,7 @@ def test_a_findings_plan_reads_back_as_it_was(tmp_path):
     ("text", "complaint"),
     [
         ("steps:\n- add-node\n- heal: 2\n", "line 3: step 2 is no earlier operation"),
-        ("steps: []\n", "line 1: steps must be a list of 1"),
+        ("steps: none\n", "line 1: steps must be a list of up to"),
         ("steps: []\nfinding: yes\n", "line 2: finding must be as"),
         (
             "steps: []\nfinding:\n  name: a/b\n  pears: {}\n",

@@ -1,11 +1,14 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from conformance.clusters import polling
 from conformance.clusters.claims import claim_folder
 from conformance.clusters.embedded.cgroups import Hierarchy, own_hierarchies
+from conformance.errors import Inconclusive
 from conformance.programs.cache import cached
 
 
@@ -19,6 +22,20 @@ def test_cgroup_v2_is_recognised(tmp_path):
     (found,) = hierarchies(tmp_path, "0::/user.slice\n", "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n")
     assert found.is_only_v2
     assert found.own == Path("/sys/fs/cgroup/user.slice")
+
+
+def test_after_moving_out_of_the_way_a_process_still_nests_under_its_first_cgroup(tmp_path):
+    (found,) = hierarchies(tmp_path, "0::/gpu-conformance-others\n", "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 none rw\n")
+    assert found.own == Path("/sys/fs/cgroup")
+
+
+@pytest.mark.parametrize(("progress_ends", "waited"), [(0, 120), (300, 390), (10**6, 1800)])
+def test_a_start_up_wait_goes_on_while_there_is_progress(monkeypatch, progress_ends, waited):
+    clock = SimpleNamespace(now=0)
+    ticking = SimpleNamespace(monotonic=lambda: clock.now, sleep=lambda _: setattr(clock, "now", clock.now + 1))
+    monkeypatch.setattr(polling, "time", ticking)
+    with pytest.raises(Inconclusive, match=f"waited {waited} s for it; .* --deadline start="):
+        polling.poll("it", lambda: False, 90, lambda: {str(min(clock.now, progress_ends))})
 
 
 def test_cgroup_v1_is_followed_into_a_containers_own_subtree(tmp_path):

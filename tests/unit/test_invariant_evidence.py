@@ -13,6 +13,7 @@ PANIC = {"time": 1.0, "type": "panic", "pod": "operator-1", "container": "manage
 OPERATOR, DRIVER, RESOURCE = sound_target(1.0)
 WHOLE = [START, OPERATOR, DRIVER, RESOURCE, AUDITED, WITNESSED, END]
 USUAL = {"status-truth", "no-panic", "no-forbidden", "quiescence", "single-owner", "no-collisions"}
+USUAL |= {"hooks-run", "nothing-stranded"}
 
 
 def judged(entries, level="required"):
@@ -50,15 +51,21 @@ def test_a_gap_or_a_cut_anywhere_is_inconclusive(at):
 @pytest.mark.parametrize(
     ("target", "passing"),
     [
-        ([OPERATOR], {"no-panic", "no-forbidden", "no-collisions"}),
+        ([OPERATOR], {"no-panic", "no-forbidden", "no-collisions", "hooks-run"}),
         ([DRIVER], {"quiescence", "single-owner", "no-collisions"}),
-        ([RESOURCE], {"status-truth"}),
+        ([RESOURCE], {"status-truth", "nothing-stranded"}),
         ([changed(driver_resource("ready") | {"status": {}})], set()),
     ],
 )
 def test_what_the_target_lacks_is_not_applicable(target, passing):
     expected = dict.fromkeys([*USUAL, "upgrade-limits"], "not-applicable") | dict.fromkeys(passing, "passed")
     assert verdicts([START, *target, AUDITED, WITNESSED, END]) == expected
+
+
+def test_what_was_recorded_after_a_gap_began_is_not_judged():
+    noticed = GAP | {"time": 3.0, "since": 1.5}
+    assert "no-panic/manager" in judged([*WHOLE[:4], PANIC, noticed])
+    assert "no-panic/manager" not in judged([*WHOLE[:4], PANIC | {"time": 2.0}, noticed])
 
 
 def test_unread_logs_leave_only_no_panic_without_a_verdict():

@@ -1,9 +1,11 @@
 import json
+import platform
 import tomllib
 
 import pytest
+import yaml
 
-from conformance.clusters import prerequisites
+from conformance.clusters import prerequisites, providers
 from conformance.clusters.cluster import ClusterShape
 from conformance.clusters.gpu_profile import GpuProfile
 from conformance.clusters.kind.configuration import kind_configuration
@@ -47,6 +49,29 @@ def test_only_the_beta_admission_policy_needs_a_gate(kubernetes, needs_gate):
     assert ("featureGates" in configuration) == needs_gate
 
 
+def test_no_patch_is_tied_to_one_version_of_kubeadms_api():
+    patches = kind_configuration(ClusterShape(GpuProfile.load("t4"), 1), "1.36.1")["kubeadmConfigPatches"]
+    assert "audit-log-path" in str(patches)
+    assert [patch for patch in map(yaml.safe_load, patches) if "apiVersion" in patch] == []
+
+
+def test_on_arm64_auto_never_takes_the_embedded_cluster(monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(providers, "engine_info", dict)
+    monkeypatch.setattr(providers, "KindProvider", lambda *_: "kind")
+    assert providers.choose_provider("auto") == "kind"
+    for name in ("embedded", "simulated"):
+        with pytest.raises(UsageError, match="only for x86-64"):
+            providers.choose_provider(name)
+
+
+def test_a_run_mentions_low_inotify_limits_only_where_they_matter(monkeypatch, capsys):
+    monkeypatch.setattr(prerequisites, "_INOTIFY", {"max_user_instances": 2**40})
+    for provider, has_several_nodes in (("embedded", False), ("simulated", True), ("embedded", True)):
+        prerequisites.check_machine(provider, has_several_nodes)
+    assert capsys.readouterr().err.count("sudo sysctl") == 1
+
+
 def test_each_worker_joins_with_the_labels_and_taints_of_its_pool():
     tainted = NodePool(
         system="rhel", version="9.4", labels=("node-role.kubernetes.io/gpu=",), taints=("a=b:NoSchedule",)
@@ -61,7 +86,8 @@ def test_each_worker_joins_with_the_labels_and_taints_of_its_pool():
 
 
 def test_a_minor_version_is_pinned_and_a_full_one_is_a_tag():
-    assert stock_image("").startswith("kindest/node:v1.34.0@sha256:")
+    assert stock_image("").startswith("kindest/node:v1.34.3@sha256:")
+    assert all(f":v1.{minor}." in stock_image(f"1.{minor}") for minor in range(32, 37))
     assert stock_image("1.33.7") == "kindest/node:v1.33.7"
     with pytest.raises(UsageError, match="full version"):
         stock_image("1.20")

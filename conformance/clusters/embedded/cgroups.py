@@ -10,6 +10,8 @@ from pathlib import Path
 from conformance.clusters.claims import claim_folder
 
 _REMOVAL_SECONDS = 10
+_LEAF = "gpu-conformance-others"
+_MOVES = 100  # a process may fork while the others are moved
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,15 @@ def own_hierarchies(proc: Path = Path("/proc/self")) -> list[Hierarchy]:
             matches = set(controllers.split(",")) <= set(options) if filesystem == "cgroup" else not controllers
             mounted_here = filesystem.startswith("cgroup") and mount_point.is_relative_to("/sys/fs/cgroup")
             if matches and mounted_here and Path(path).is_relative_to(mount_root):
-                found[controllers] = Hierarchy(
-                    mount_point, controllers, mount_point / Path(path).relative_to(mount_root)
-                )
+                own = mount_point / Path(path).relative_to(mount_root)
+                found[controllers] = Hierarchy(mount_point, controllers, own.parent if own.name == _LEAF else own)
     return list(found.values())
 
 
 def claim_cgroup(hierarchy: Hierarchy) -> Path:
     """Make the cluster's cgroup, held until this process ends."""
-    if hierarchy.is_only_v2 and not (hierarchy.own / "cgroup.subtree_control").read_text().strip():
-        delegate_controllers(hierarchy.own, leaf="keeper")
+    if hierarchy.is_only_v2:
+        delegate_controllers(hierarchy.own, _LEAF)
     folder, _ = claim_folder(hierarchy.own, remove_cgroup, mode=0o755)
     _inherit(folder, hierarchy)
     if hierarchy.is_only_v2:
@@ -57,9 +58,15 @@ def enter_child(hierarchy: Hierarchy, parent: Path, name: str) -> None:
 
 
 def delegate_controllers(cgroup: Path, leaf: str) -> None:
-    """On v2 a cgroup cannot both hold processes and hand controllers down, so this process moves to a leaf."""
-    (cgroup / leaf).mkdir(exist_ok=True)
-    (cgroup / leaf / "cgroup.procs").write_text("0")
+    """On v2 a cgroup cannot both hold processes and hand controllers down, so its processes move to a leaf."""
+    for _ in range(_MOVES):
+        with suppress(OSError):  # the last try tells the error
+            _enable_controllers(cgroup)
+            return
+        (cgroup / leaf).mkdir(exist_ok=True)
+        for process in (cgroup / "cgroup.procs").read_text().split():
+            with suppress(ProcessLookupError):
+                (cgroup / leaf / "cgroup.procs").write_text(process)
     _enable_controllers(cgroup)
 
 

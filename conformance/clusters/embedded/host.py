@@ -11,12 +11,14 @@ from conformance.clusters.embedded.cgroups import own_hierarchies
 from conformance.errors import UsageError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_CONTROLLERS = frozenset({"cpu", "cpuset", "memory", "pids"})  # that the kubelet insists on
 _TOOLS = {"ip": "iproute2", "nsenter": "util-linux", "unshare": "util-linux", "mount": "mount"}
 
 
 def check_host() -> None:
-    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+    if sys.platform != "linux":
         raise UsageError("the embedded cluster needs 64-bit Linux; run the suite in a Linux virtual machine")
+    require_x86_64("embedded")
     if os.geteuid() != 0:
         raise UsageError("the embedded cluster needs root; run the same command with sudo")
     for tool, package in _TOOLS.items():
@@ -28,6 +30,11 @@ def check_host() -> None:
     keeper_prefix()
 
 
+def require_x86_64(provider: str) -> None:
+    if platform.machine() != "x86_64":
+        raise UsageError(f"the {provider} cluster's etcd and CoreDNS exist only for x86-64; use --provider kind")
+
+
 def cgroup_version() -> int:
     return 2 if Path("/sys/fs/cgroup/cgroup.controllers").exists() else 1
 
@@ -37,8 +44,11 @@ def keeper_prefix() -> list[str]:
     hierarchies = own_hierarchies()
     if not hierarchies or not all(os.access(hierarchy.own, os.W_OK) for hierarchy in hierarchies):
         raise UsageError("/sys/fs/cgroup is missing or read-only; in a container, run it with --privileged")
-    if cgroup_version() == 1 or (hierarchies[0].own / "cgroup.subtree_control").read_text().strip():
+    if cgroup_version() == 1:
         return []
+    own = hierarchies[0].own
     if Path("/run/systemd/system").is_dir():
         return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes"]
-    raise UsageError("on cgroup v2 the embedded cluster needs systemd; run it on the host or in a virtual machine")
+    if missing := _CONTROLLERS.difference((own / "cgroup.controllers").read_text().split()):
+        raise UsageError(f"this cgroup lacks the controllers {', '.join(sorted(missing))}; delegate them to it")
+    return []

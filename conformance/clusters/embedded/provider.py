@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from conformance.clusters.cluster import ClusterShape, OwnCluster
+from conformance.clusters.cluster import START_SECONDS, ClusterShape, OwnCluster
 from conformance.clusters.commands import feed, output_of
 from conformance.clusters.embedded.control_config import API_IS_UP, AUDIT_LOG, configure_control_plane
 from conformance.clusters.embedded.credentials import Authority, write_private
@@ -16,7 +16,6 @@ from conformance.clusters.embedded.node_config import CNI_PLUGINS, MAY_JOIN, NOD
 from conformance.clusters.embedded.plan import NodePlan, Plan
 from conformance.clusters.gpu_node import node_files
 from conformance.clusters.lifeline import Lifeline
-from conformance.clusters.polling import poll
 from conformance.clusters.pool_members import (
     boot_machine,
     complete_nodes,
@@ -42,6 +41,7 @@ _LOG_BYTES = 100_000
 class EmbeddedProvider:
     name = "embedded"
     kubernetes = KUBERNETES_VERSION
+    start_seconds = START_SECONDS
 
     def __init__(self) -> None:
         self.architecture = Architecture.of_host()
@@ -54,6 +54,7 @@ class EmbeddedProvider:
 
     def start(self, shape: ClusterShape, images: Sequence[Image] = ()) -> "EmbeddedCluster":
         cluster = EmbeddedCluster(shape, Lifeline.start(KEEPER, keeper_prefix()))
+        cluster.start_seconds = self.start_seconds
         try:
             cluster.boot(images)
         except BaseException as error:
@@ -89,7 +90,7 @@ class EmbeddedCluster(OwnCluster):
         with ThreadPoolExecutor() as background:
             environment = background.submit(self._prepare_nodes)
             self.api = Api(self.kubeconfig)
-            poll("the API server", lambda: self._lifeline.require_alive() and self.api.text("/readyz"))
+            self.await_start("the API server", lambda: self._lifeline.require_alive() and self.api.text("/readyz"))
             (self._folder / API_IS_UP).touch()
             if not self.shape.real_time:
                 compress_time(self.api, KUBERNETES_VERSION)
@@ -97,7 +98,7 @@ class EmbeddedCluster(OwnCluster):
             for node in self._machines:
                 (self._folder / node / "config" / MAY_JOIN).touch()
             loaded = background.submit(self.load_images, images)
-            poll(
+            self.await_start(
                 "the nodes to be ready",
                 lambda: self._lifeline.require_alive() and nodes_are_ready(self, self._machines),
             )
@@ -112,7 +113,9 @@ class EmbeddedCluster(OwnCluster):
         self._layers |= {layer.digest for image in images for layer in image.layers}
 
     def run(self, node: str, command: Sequence[str], stdin: str = "") -> str:
-        return output_of(self._on_node(node, command), f"`{' '.join(command)}` on {node}", stdin, self._env)
+        return output_of(
+            self._on_node(node, command), f"`{' '.join(command)}` on {node}", stdin, self._env, self.start_seconds
+        )
 
     def own_logs(self) -> dict[str, str]:
         files = {file.stem: file for file in self._folder.glob("logs/*.log")}
@@ -149,9 +152,11 @@ class EmbeddedCluster(OwnCluster):
 
     def _prepare_nodes(self) -> None:
         for node in self._machines:
-            poll(f"{node} to start", lambda: self._lifeline.require_alive() and self._pid(node))  # noqa: B023
+            self.await_start(f"{node} to start", lambda: self._lifeline.require_alive() and self._pid(node))  # noqa: B023
             boot_machine(self, node, self._pools[node])
-            poll(f"containerd on {node}", Path(f"/proc/{self._pid(node)}/root/run/containerd/containerd.sock").exists)
+            self.await_start(
+                f"containerd on {node}", Path(f"/proc/{self._pid(node)}/root/run/containerd/containerd.sock").exists
+            )
         self.load_images([pause_image(Architecture.of_host())])
 
     def _pid(self, node: str) -> str:

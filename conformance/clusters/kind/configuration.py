@@ -14,7 +14,6 @@ from conformance.yaml_files import merged, read_mapping
 AUDIT_FOLDER = "/var/lib/api-audit"
 AUDIT_LOG = f"{AUDIT_FOLDER}/audit.jsonl"
 _AUDITING = {
-    "apiVersion": "kubeadm.k8s.io/v1beta3",
     "kind": "ClusterConfiguration",
     "apiServer": {
         "extraArgs": audit_flags(f"{AUDIT_FOLDER}/policy.json", AUDIT_LOG),

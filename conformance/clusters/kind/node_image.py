@@ -11,6 +11,7 @@ from conformance.images.registries import download_error, mirrored
 from conformance.programs.architecture import Architecture
 from conformance.programs.cache import announce
 from conformance.programs.catalog import KUBERNETES_VERSION
+from conformance.programs.debian import reaches_debian
 from conformance.yaml_files import read_mapping
 
 OFFLINE = "offline"
@@ -21,12 +22,14 @@ def node_image(choice: str, kubernetes: str, mirrors: Mapping[str, str], archite
     if choice == OFFLINE:
         reference = offline_reference(architecture, kubernetes or KUBERNETES_VERSION)
         if not has_image(reference):
+            if architecture is not Architecture.AMD64:
+                raise UsageError("the offline node image exists only for x86-64; leave out --node-image")
             load_image(offline_image(architecture, kubernetes or KUBERNETES_VERSION))
     else:
         reference = mirrored(choice or stock_image(kubernetes), mirrors)
-        _pull(reference)
+        _pull(reference, architecture)
     if not (version := re.match(r"v(1\.\d+\.\d+)", file_in_image(reference, "/kind/version"))):
-        raise UsageError(f"{reference} is no kind node image; give one, or use --node-image {OFFLINE}")
+        raise UsageError(f"{reference} is no kind node image; give one, or leave out --node-image")
     if kubernetes and not f"{version[1]}.".startswith(f"{kubernetes}."):
         raise UsageError(f"{reference} has Kubernetes {version[1]}, not {kubernetes}; leave out --kubernetes")
     return reference, version[1]
@@ -41,11 +44,12 @@ def stock_image(kubernetes: str) -> str:
     return str(pinned[minor])
 
 
-def _pull(reference: str) -> None:
+def _pull(reference: str, architecture: Architecture) -> None:
     if not has_image(reference):
         announce(f"fetching the node image {reference}")
         try:
             docker("pull", "--quiet", "--", reference, seconds=3600)
         except Inconclusive as error:
             refusal = download_error(f"the node image {reference}", "".join(error.logs.values()))
-            raise UsageError(f"{refusal}, or use --node-image {OFFLINE}") from error
+            can_assemble = reaches_debian() and architecture is Architecture.AMD64
+            raise UsageError(f"{refusal}" + f", or use --node-image {OFFLINE}" * can_assemble) from error

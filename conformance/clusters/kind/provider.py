@@ -8,15 +8,14 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from conformance.clusters.cluster import ClusterShape, OwnCluster
-from conformance.clusters.commands import output_of
+from conformance.clusters.cluster import START_SECONDS, ClusterShape, OwnCluster
+from conformance.clusters.commands import feed, output_of
 from conformance.clusters.kind.configuration import AUDIT_LOG, kind_configuration, node_names
 from conformance.clusters.kind.docker import KEEPER, docker, engine_info
 from conformance.clusters.kind.gpu_image import REGISTRY_HOSTS, gpu_image
 from conformance.clusters.kind.node_image import node_image
 from conformance.clusters.kind.registry import Registry, running_registry
 from conformance.clusters.lifeline import Lifeline
-from conformance.clusters.polling import poll
 from conformance.clusters.pool_members import (
     boot_machine,
     complete_nodes,
@@ -26,6 +25,7 @@ from conformance.clusters.pool_members import (
 from conformance.clusters.self_check import check_cluster, nodes_are_ready
 from conformance.clusters.time_compression import compress_time
 from conformance.errors import Inconclusive
+from conformance.images.archives import write_archive
 from conformance.images.base import pause_image
 from conformance.images.oci import REGISTRY, Image
 from conformance.kube.api import Api
@@ -37,6 +37,7 @@ _CREATION_SECONDS = 600
 
 class KindProvider:
     name = "kind"
+    start_seconds = START_SECONDS
 
     def __init__(self, image: str, kubernetes: str, mirrors: Mapping[str, str], kept: dict[str, Any] | None) -> None:
         """With the handle of a `kept` cluster, its registry goes on serving."""
@@ -57,6 +58,7 @@ class KindProvider:
     def start(self, shape: ClusterShape, images: Sequence[Image] = ()) -> "KindCluster":
         assert self._registry, "the provider is not open"
         cluster = KindCluster(shape, Lifeline.start(KEEPER), self._registry)
+        cluster.start_seconds = self.start_seconds
         try:
             cluster.boot(self._image, self.kubernetes, self.architecture, images)
         except BaseException as error:
@@ -92,12 +94,17 @@ class KindCluster(OwnCluster):
         self.api = Api(self.kubeconfig)
         if not self.shape.real_time:
             compress_time(self.api, kubernetes)
-        poll("the nodes to be ready", lambda: nodes_are_ready(self, self._machines))
+        self.await_start("the nodes to be ready", lambda: nodes_are_ready(self, self._machines))
         complete_nodes(self.api, self._pools)
         check_cluster(self)
 
     def load_images(self, images: Sequence[Image]) -> None:
-        self._registry.serve(images)
+        """The registry serves only our own names, so any other goes straight to the nodes."""
+        others = [image for image in images if not image.reference.startswith(f"{REGISTRY}/")]
+        self._registry.serve([image for image in images if image not in others])
+        for node in self._all_nodes if others else ():
+            command = ["docker", "exec", "--interactive", node, "ctr", "-n", "k8s.io", "images", "import", "-"]
+            feed(command, f"loading images into {node}", lambda stream: write_archive(others, stream))
 
     def run(self, node: str, command: Sequence[str], stdin: str = "") -> str:
         return docker("exec", "--interactive", node, *command, stdin=stdin)
@@ -133,7 +140,7 @@ class KindCluster(OwnCluster):
             "`kind create cluster`",
             json.dumps(kind_configuration(self.shape, kubernetes)),
             environment | {"KIND_EXPERIMENTAL_PROVIDER": "docker"},
-            _CREATION_SECONDS,
+            max(_CREATION_SECONDS, self.start_seconds),
         )
 
     def _prepare(self, node: str) -> None:
@@ -147,4 +154,4 @@ class KindCluster(OwnCluster):
 
 
 def _registry_of(handle: dict[str, Any]) -> Registry:
-    return Registry(Path(handle["registry"]), handle["registry_port"])
+    return Registry(Path(handle["registry"]))

@@ -25,7 +25,11 @@ _NETWORK = "kind"
 @dataclass(frozen=True)
 class Registry:
     claim: Path  # its name is the container's
-    host_port: int
+
+    @property
+    def host_port(self) -> int:
+        """Docker may choose another when the container joins a network."""
+        return int(docker("port", self.claim.name, str(_PORT)).rpartition(":")[2])
 
     def serve(self, images: Sequence[Image]) -> None:
         with FileLock(self.claim / "lock"):
@@ -55,12 +59,13 @@ def running_registry(architecture: Architecture) -> Iterator[Registry]:
         load_image(image)
     lifeline = Lifeline.start(KEEPER)
     try:
-        yield Registry(lifeline.folder, _start(image.reference, lifeline.folder.name))
+        _start(image.reference, lifeline.folder.name)
+        yield Registry(lifeline.folder)
     finally:
         lifeline.let_go()
 
 
-def _start(image: str, name: str) -> int:
+def _start(image: str, name: str) -> None:
     from docker.errors import DockerException
     from testcontainers.core.config import testcontainers_config
     from testcontainers.core.container import DockerContainer
@@ -73,4 +78,3 @@ def _start(image: str, name: str) -> int:
         container.start()
     except (DockerException, OSError, RuntimeError) as error:
         raise UsageError(f"cannot start the local registry ({error}); run `gpu-conformance doctor`") from error
-    return int(docker("port", name, str(_PORT)).rpartition(":")[2])

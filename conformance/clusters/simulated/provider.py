@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from conformance.clusters.capabilities import OF_SIMULATION, Capability
-from conformance.clusters.cluster import MAX_NODES, Cluster, ClusterShape, OwnCluster
+from conformance.clusters.cluster import MAX_NODES, START_SECONDS, Cluster, ClusterShape, OwnCluster
 from conformance.clusters.embedded.control_config import AUDIT_LOG
 from conformance.clusters.embedded.credentials import Authority, write_private
-from conformance.clusters.embedded.host import SYSTEM_PATH
+from conformance.clusters.embedded.host import SYSTEM_PATH, require_x86_64
 from conformance.clusters.lifeline import Lifeline
 from conformance.clusters.polling import poll
 from conformance.clusters.pool_members import gpu_and_spare_nodes, machine_names
@@ -42,6 +42,7 @@ _LOG_BYTES, _COMMAND_SECONDS = 100_000, 120
 def check_simulation() -> None:
     if sys.platform != "linux":
         raise UsageError("the simulated cluster needs Linux; run the suite in a Linux virtual machine")
+    require_x86_64("simulated")
     for tool, package in {"ip": "iproute2", "unshare": "util-linux"}.items():
         if not shutil.which(tool, path=SYSTEM_PATH):
             raise UsageError(f"the simulated cluster needs `{tool}`; install the {package} package")
@@ -56,6 +57,7 @@ def check_simulation() -> None:
 class SimulatedProvider:
     name = "simulated"
     kubernetes = KUBERNETES_VERSION
+    start_seconds = START_SECONDS
 
     def __init__(self) -> None:
         self.architecture = Architecture.of_host()

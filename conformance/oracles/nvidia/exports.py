@@ -1,6 +1,6 @@
 """Whether the DCGM exporter has series for the GPUs of every node that it is meant for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -41,6 +41,27 @@ def exports_every_gpu(exporter: Operand) -> Check:
         return all_problems(iter([*_problems(nodes, answers)] or unread), "it has")
 
     return Check("the exporter has DCGM_FI_* series for every GPU", look, (Source(_NAME, _Scraper(exporter).read),))
+
+
+def attributes_use(pod: Object, through_dra: bool) -> bool:
+    """Whether an exporter is set up to name the pods that hold GPUs."""
+    variables = environment_of(_container_of(pod))
+    needed = ["DCGM_EXPORTER_KUBERNETES", *["KUBERNETES_ENABLE_DRA"] * through_dra]
+    return all(variables.get(name, "").lower() in ("true", "1") for name in needed)
+
+
+def attributions(exporter: Operand, pod: Object) -> dict[str, list[str]]:
+    """By the name of a pod, the UUIDs of the series that name it."""
+    try:
+        page = metrics_of(exporter.cluster, pod, _listener(pod)[0])
+    except ApiError as error:
+        if is_out_of_reach(error):
+            raise Inconclusive(f"The exporter on {node_of(pod)} cannot be read: {error}") from error
+        raise
+    named = defaultdict[str, set[str]](set)
+    for labels in (sample.labels for sample in samples(page, "DCGM_FI_")):
+        named[labels.get("pod") or labels.get("pod_name", "")].add(labels.get("UUID") or labels.get("uuid", ""))
+    return {name: sorted(uuids) for name, uuids in named.items()}
 
 
 def _problems(nodes: list[GpuNode], answers: Object) -> Iterator[str]:
@@ -106,10 +127,15 @@ def _counts(page: str) -> Object:
     return {"gpus": len({uuid for uuid, _ in series}), "instances": len(instances)}
 
 
+def _container_of(pod: Object) -> Object:
+    """A service mesh may have put its own first."""
+    containers: list[Object] = pod["spec"]["containers"]
+    return next((box for box in containers if "exporter" in box["name"]), containers[0])
+
+
 def _listener(pod: Object) -> tuple[int, bool]:
-    """The exporter's port, and whether its readiness is probed. A service mesh may have put its container first."""
-    containers = pod["spec"]["containers"]
-    container = next((box for box in containers if "exporter" in box["name"]), containers[0])
+    """The exporter's port, and whether its readiness is probed."""
+    container = _container_of(pod)
     configured = environment_of(container).get("DCGM_EXPORTER_LISTEN", "").rpartition(":")[2]
     declared = [port["containerPort"] for port in container.get("ports", [])]
     return int(configured) if configured.isdecimal() else [*declared, _USUAL_PORT][0], "readinessProbe" in container

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.reporting.diff.changes import RUNS, Change, Difference, changes_between, merged
-from conformance.reporting.diff.states import STATES, SavedState, read_states
+from conformance.reporting.diff.states import SavedState, read_states
+from conformance.reporting.own_files import STATES
 from conformance.reporting.results import Run
 from conformance.reporting.run_folder import read_run
 from conformance.yaml_files import read_mapping
@@ -63,8 +64,7 @@ def read_accepted(file: Path) -> dict[str, str]:
 
 def _states_in(folder: Path, run: Run) -> dict[str, list[SavedState]]:
     """By case."""
-    home = folder if folder.is_dir() else folder.parent
-    rounds = [home, *sorted(home.glob("rounds/*"))]
+    rounds = [folder, *sorted(folder.glob("rounds/*"))]
     found = {
         result.id: [
             state

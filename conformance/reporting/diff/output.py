@@ -14,7 +14,6 @@ from conformance.reporting.diff.comparison import FORMAT, Diff
 from conformance.reporting.diff.wording import in_words, listed
 from conformance.reporting.results import printable
 
-PAGE = "diff.html"
 _STYLE = (
     "body{font:15px/1.5 sans-serif;max-width:70em;margin:2em auto;padding:0 1em;color:#1d2733}h3{font-size:1em;"
     "margin:1em 0 0}ul{margin:0}li{overflow-wrap:anywhere}small{color:#5c6773}pre{background:#f3f5f7;padding:.5em;"

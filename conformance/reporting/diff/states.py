@@ -10,7 +10,6 @@ from conformance.kube.api import Object
 from conformance.reporting.diff.facts import Facts
 
 FORMAT = 1
-STATES = "states.jsonl"
 MAX_BYTES = 200 * 1024 * 1024
 _READS, _INCIDENTAL = ("get", "list", "watch"), ("events", "leases")
 

@@ -1,7 +1,8 @@
 """Our stand-in for Node Feature Discovery, which carries the labels of GPU Feature Discovery to the nodes."""
 
+from conformance.gpus.sharing import FEATURE_LABELS
 from conformance.images.base import PAUSE_IMAGE
-from conformance.kube.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DAEMON_SET, RBAC, Api, Kind
+from conformance.kube.api import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DAEMON_SET, RBAC, Api, Kind, Object
 from conformance.targets.installed.third_party_kinds import NODE_FEATURE
 
 _NAME, _NAMESPACE = "gpu-conformance-feature-labels", "kube-system"
@@ -42,3 +43,11 @@ def deploy_feature_discovery(api: Api) -> None:
     api.create(CLUSTER_ROLE, "", metadata | {"rules": rules})
     api.create(CLUSTER_ROLE_BINDING, "", metadata | binding)
     api.create(DAEMON_SET, _NAMESPACE, metadata | {"spec": spec})
+
+
+def without_features(metadata: Object) -> Object:
+    """A node's metadata, less the labels that Node Feature Discovery has carried there."""
+    annotations = dict(metadata.get("annotations") or {})
+    features = annotations.pop(FEATURE_LABELS, "").split(",")
+    labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key not in features}
+    return metadata | {"labels": labels, "annotations": annotations}

@@ -20,7 +20,9 @@ from conformance.targets.sources.checkout import HOOK_PROGRAMS
 from conformance.targets.target import OPERATOR, Target
 from conformance.targets.values import helm_input
 
-_RELEASE = "gpu-operator"
+RELEASE = "gpu-operator"
+WITHOUT_A_CLUSTER = ["--kube-version", KUBERNETES_VERSION, "--api-versions", "resource.k8s.io/v1/DeviceClass"]
+_NO_VALIDATION = "--disable-openapi-validation"
 _FIXED_SELECTOR = re.compile(r'(\w+)\.apps "([^"]+)" is invalid: spec\.selector: .*?field is immutable')
 _MAX_COMPLAINT = 1500
 _QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
@@ -36,8 +38,7 @@ _CLUSTER_TROUBLE = re.compile(
 
 
 def check_chart(target: Target, setup: Setup) -> None:
-    cluster = ["--kube-version", KUBERNETES_VERSION, "--api-versions", "resource.k8s.io/v1/DeviceClass"]
-    if problem := _helm("template", target, setup, cluster):
+    if problem := _helm("template", target, setup, WITHOUT_A_CLUSTER):
         raise UsageError(f"the chart does not render ({problem}); correct the chart or your values")
 
 
@@ -60,10 +61,18 @@ def upgrade_chart(target: Target, setup: Setup, cluster: Cluster) -> None:
     _release("upgrade", target, setup, cluster, ["--no-hooks"] if is_assembled else [])
 
 
+def upgrade_with_hooks(target: Target, setup: Setup, cluster: Cluster, applies_crds: bool) -> None:
+    """Unless the CRDs are applied first, the old ones cannot validate the new resources."""
+    if applies_crds:
+        _release("upgrade", target, setup, cluster, [])
+    elif problem := _helm("upgrade", target, setup, [*_release_options(setup, cluster), _NO_VALIDATION]):
+        raise _blamed("upgrade", problem)
+
+
 def uninstall_chart(cluster: Cluster, seconds: float, keeps_history: bool = False) -> None:
     """Uninstall the release, giving its hooks that many seconds."""
     options = ["--kubeconfig", str(cluster.kubeconfig), f"--timeout={seconds:.0f}s", f"--keep-history={keeps_history}"]
-    if problem := _run(["uninstall", _RELEASE, *options]):
+    if problem := _run(["uninstall", RELEASE, *options]):
         raise _blamed("uninstall", problem)
 
 
@@ -74,7 +83,7 @@ class Revision(NamedTuple):
 
 def latest_revision(cluster: Cluster) -> Revision:
     secrets = map(labels_of, cluster.api.get(SECRET, cluster.namespace)["items"])
-    ours = [labels for labels in secrets if (labels.get("owner"), labels.get("name")) == ("helm", _RELEASE)]
+    ours = [labels for labels in secrets if (labels.get("owner"), labels.get("name")) == ("helm", RELEASE)]
     if not ours:
         raise Inconclusive("the target has no Helm release")
     return max(Revision(int(labels["version"]), labels["status"]) for labels in ours)
@@ -82,7 +91,7 @@ def latest_revision(cluster: Cluster) -> Revision:
 
 def roll_back(cluster: Cluster, revision: int) -> None:
     options = ["--kubeconfig", str(cluster.kubeconfig), "--no-hooks"]
-    if problem := _run(["rollback", _RELEASE, str(revision), *options]):
+    if problem := _run(["rollback", RELEASE, str(revision), *options]):
         raise Inconclusive(f"the release cannot be rolled back: {problem}")
 
 
@@ -127,7 +136,7 @@ def _define_resources(target: Target, api: Api) -> str:
 
 def _helm(action: str, target: Target, setup: Setup, options: list[str]) -> str:
     flags, values = helm_input(target.values_for(setup))
-    return _run([action, _RELEASE, str(target.chart), *flags, *options], values)
+    return _run([action, RELEASE, str(target.chart), *flags, *options], values)
 
 
 def _run(arguments: list[str], values: str = "") -> str:

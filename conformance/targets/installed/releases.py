@@ -1,14 +1,12 @@
-"""The two releases of an upgrade rehearsal: how their operands differ, and how the newer one is installed."""
+"""The two releases of an upgrade rehearsal: how their operands and their values differ."""
 
 import json
 from copy import deepcopy
 from functools import reduce
 from typing import Any
 
-from conformance.clusters.cluster import Cluster
-from conformance.programs.catalog import KUBERNETES_VERSION
 from conformance.programs.helm import run_helm
-from conformance.targets.installed.helm import _blamed, _define_resources, _helm, _release_options
+from conformance.targets.installed.helm import WITHOUT_A_CLUSTER
 from conformance.targets.schemas import Field, given_fields
 from conformance.targets.setups import Setup
 from conformance.targets.target import OLDER_TAG, OPERATOR, ROLE_OF_BLOCK, Target
@@ -42,14 +40,6 @@ def ignored_values(target: Target, setup: Setup) -> list[str]:
     return [".".join(path) for path in paths if _rendered(target, _without(values, path)) == whole]
 
 
-def upgrade_with_hooks(target: Target, setup: Setup, cluster: Cluster, applies_crds: bool) -> None:
-    """Unless the CRDs are applied first, the old ones cannot validate the new resources."""
-    options = [*_release_options(setup, cluster), *["--disable-openapi-validation"] * (not applies_crds)]
-    problem = _define_resources(target, cluster.api) if applies_crds else ""
-    if problem := problem or _helm("upgrade", target, setup, options):
-        raise _blamed("upgrade", problem)
-
-
 def _without(values: dict[str, Any], path: Field) -> dict[str, Any]:
     copy = deepcopy(values)
     del reduce(lambda inner, key: inner[key], path[:-1], copy)[path[-1]]
@@ -58,6 +48,5 @@ def _without(values: dict[str, Any], path: Field) -> dict[str, Any]:
 
 def _rendered(target: Target, values: dict[str, Any]) -> str:
     flags, text = helm_input(values)
-    cluster = ["--kube-version", KUBERNETES_VERSION, "--api-versions", "resource.k8s.io/v1/DeviceClass"]
-    done = run_helm(["template", str(target.chart), *flags, *cluster], text)
+    done = run_helm(["template", str(target.chart), *flags, *WITHOUT_A_CLUSTER], text)
     return json.dumps([done.stdout, done.returncode])

@@ -51,6 +51,7 @@ class Census:
         self._has_operator = bool(resources_in(state))
         policies = [policy for policy in state.all(Feature.CLUSTER_POLICY.kind) if is_in_force(policy)]
         self._policy = policies[0].get("spec", {}) if policies else {}
+        self.may_share = bool(self._policy.get("devicePlugin", {}).get("config", {}).get("name"))
         self._operands = [
             workload
             for workload in self.workloads
@@ -71,6 +72,11 @@ class Census:
             for daemon_set in daemon_sets
         ]
         return reasons[0] if reasons and all(reasons) else ""
+
+    def plugins_by_node(self) -> dict[str, Object]:
+        """The pods that offer GPUs to containers."""
+        plugins = {(DAEMON_SET.name, name_of(found)) for found in (*self._device_plugins, *self._gpu_plugins)}
+        return {node_of(pod): pod for pod in self.pods if workload_of(pod) in plugins}
 
     def _operands_that(self, matches: Callable[[Object], bool]) -> list[Object]:
         return [daemon_set for daemon_set in self._operands if matches(daemon_set["spec"]["template"])]
@@ -99,8 +105,7 @@ class Census:
             return bool(plugins) and not self.exclusion(plugins, node)
 
         slices = self._gpu_slices.get(name_of(node), [])
-        may_share = bool(self._policy.get("devicePlugin", {}).get("config", {}).get("name"))
-        through_plugin, through_dra = offer_to_containers(node, may_share), offer_of_gpus(node, slices)
+        through_plugin, through_dra = offer_to_containers(node, self.may_share), offer_of_gpus(node, slices)
         if serves(self._gpu_plugins):
             offer = through_dra
             if serves(self._device_plugins):

@@ -8,7 +8,6 @@ from typing import Any
 from conformance.clusters.cluster import Cluster
 from conformance.clusters.gpu_node import control_kernel, control_machine
 from conformance.clusters.pool_members import gpus_of
-from conformance.gpus.sharing import FEATURE_LABELS
 from conformance.images.oci import REPOSITORY
 from conformance.kube.api import NODE, Object
 from conformance.kube.objects import labels_of
@@ -26,14 +25,6 @@ def gpu_nodes(state: State) -> list[Object]:
 
 def has_gpus(node: Object) -> bool:
     return any(value == "true" and _HAS_GPUS.fullmatch(key) for key, value in labels_of(node).items())
-
-
-def without_features(metadata: Object) -> Object:
-    """A node's metadata, less the labels that Node Feature Discovery has carried there."""
-    annotations = dict(metadata.get("annotations") or {})
-    features = annotations.pop(FEATURE_LABELS, "").split(",")
-    labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key not in features}
-    return metadata | {"labels": labels, "annotations": annotations}
 
 
 def remove_node(cluster: Cluster, node: str) -> None:

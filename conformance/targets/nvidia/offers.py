@@ -51,6 +51,10 @@ def has_gpu_capacity(node: Object) -> bool:
     return any(_quantities(node, "capacity", _FOR_CONTAINERS).values())
 
 
+def allocatable_gpus(node: Object) -> dict[str, int]:
+    return {name: count for name, count in _quantities(node, "allocatable", _FOR_CONTAINERS).items() if count}
+
+
 def offer_to_containers(node: Object, may_share: bool) -> Offer:
     """With `may_share`, a device need not be a whole GPU even if no label says so."""
     allocatable, capacity = (_quantities(node, part, _FOR_CONTAINERS) for part in ("allocatable", "capacity"))

@@ -30,8 +30,12 @@ def offer_of_gpus(node: Object, slices: Sequence[Object]) -> Offer:
         problems.append(f"publishes no GPU in a ResourceSlice of {GPU_DRIVER}")
     elif gpus < labelled.least:
         problems.append(f"publishes {gpus} GPUs, and its labels show {labelled}")
-    usable = [device for device in devices if not _blocking_taints(device)]
+    usable = usable_devices(slices)
     return Offer(len(usable), Count.exactly(max(gpus, labelled.least)) if gpus else labelled, tuple(problems))
+
+
+def usable_devices(slices: Sequence[Object]) -> list[Object]:
+    return [device for device in _devices(slices) if not _blocking_taints(device)]
 
 
 def domain_problems(slices: Sequence[Object]) -> Iterator[str]:
@@ -60,19 +64,19 @@ def _blocking_taints(device: Object) -> list[str]:
 
 def _physical(devices: Sequence[Object]) -> int:
     """One GPU may be published many times: whole, as each MIG device that it has or could have, and for VFIO."""
-    addresses = [_attribute(device, "pciBusID") for device in devices]
+    addresses = [attribute_of(device, "pciBusID") for device in devices]
     if all(addresses):
         return len(set(addresses))
-    for_vfio = [device for device in devices if _attribute(device, "type") == "vfio"]
-    return max(len(for_vfio), len({_gpu_of(device) for device in devices if _attribute(device, "type") != "vfio"}))
+    for_vfio = [device for device in devices if attribute_of(device, "type") == "vfio"]
+    return max(len(for_vfio), len({_gpu_of(device) for device in devices if attribute_of(device, "type") != "vfio"}))
 
 
 def _gpu_of(device: Object) -> str:
     """Identify the device's physical GPU. Names go gpu-0, gpu-0-mig-1g5gb-19-0 and so on."""
-    return _attribute(device, "parentUUID") or _attribute(device, "uuid") or device["name"].partition("-mig-")[0]
+    return attribute_of(device, "parentUUID") or attribute_of(device, "uuid") or device["name"].partition("-mig-")[0]
 
 
-def _attribute(device: Object, name: str) -> str:
+def attribute_of(device: Object, name: str) -> str:
     attributes = (device.get("attributes") or {}).items()
     return next((value.get("string", "") for key, value in attributes if key.rpartition("/")[2] == name), "")
 

@@ -21,6 +21,8 @@ PUBLISHED = {
     DRA_DRIVER: "oci://registry.k8s.io/dra-driver-nvidia/charts/dra-driver-nvidia-gpu",
 }
 _NAMES = {OPERATOR: "gpu-operator", DRA_DRIVER: "dra-driver-nvidia-gpu"}
+# Before it moved to Kubernetes and began again at 0.4, the DRA driver was in NVIDIA's repository, under another name.
+_BY_YEAR, _EARLIER_DRA_NAME = re.compile(r"v?2\d\."), "nvidia-dra-driver-gpu"
 _MAX_UNPACKED_BYTES = 100 * 1024 * 1024
 
 
@@ -30,11 +32,15 @@ def is_local(source: str) -> bool:
 
 
 def obtain_chart(source: str, role: str, version: str, mirrors: Mapping[str, str], option: str = "--chart") -> Path:
+    name = _NAMES[role]
+    if role == DRA_DRIVER and _BY_YEAR.match(version):
+        name = _EARLIER_DRA_NAME
     if source == PUBLISHED[DRA_DRIVER]:
         version = version.removeprefix("v")  # its images and git tags have one, but not its charts
+        source = PUBLISHED[OPERATOR] if name == _EARLIER_DRA_NAME else source
     if not is_local(source):
         with tempfile.TemporaryDirectory() as scratch:
-            return _unpacked(_pull(_mirrored_url(source, mirrors), _NAMES[role], version, Path(scratch)), source)
+            return _unpacked(_pull(_mirrored_url(source, mirrors), name, version, Path(scratch)), source)
     if version:
         raise UsageError(f"--version selects from a repository, but --chart {source} is local; leave one out")
     if Path(source).is_file():

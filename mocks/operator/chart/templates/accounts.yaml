@@ -20,7 +20,7 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [get, create, update]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, create, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, list, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
