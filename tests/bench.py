@@ -15,6 +15,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from conformance.clusters.cluster import ClusterShape
@@ -207,18 +208,22 @@ def health(options):
         cluster = "--provider=simulated", f"--nodes={nodes}", f"--deadline=install={nodes * 3}"
         try:
             vendor.start("install-ready/cluster-policy", *shlex.split(options.buggy), *cluster)
-            pods, offset = len(vendor.api.get(POD, "gpu-operator")["items"]), vendor.audit.stat().st_size
+            pods = len(vendor.api.get(POD, "gpu-operator")["items"])
             where = "--provider=existing", "--context=health", "--namespace=gpu-operator"
             output = f"--out={options.out / 'health'}", f"--bundle={(bundle := Path(scratch, 'health.tar.gz'))}"
             running = subprocess.Popen([*COMMAND, "run", *where, *output], env=vendor.elsewhere())
-            (_, _, usage), seconds = timed(lambda: os.wait4(running.pid, 0))
-            rates = Counter(request["requestReceivedTimestamp"][:19] for request in vendor.requests("health", offset))
+            with ThreadPoolExecutor(1) as pool:
+                ending, totals = pool.submit(timed, lambda: os.wait4(running.pid, 0)), []
+                while not wait([ending], timeout=1).done:
+                    totals.append((time.monotonic(), vendor.cluster.command("usage")["of_others"]))
+            (_, _, usage), seconds = ending.result()
+            rates = [(count - before) / (now - then) for (then, before), (now, count) in pairwise(totals)]
         finally:
             command("down", env=vendor.env)
         yield f"`health` on {nodes:,} nodes with {pods:,} pods: {verdicts_in(options.out / 'health')}"
         yield f"  {seconds:.0f} s (goal: 180 s), {usage.ru_maxrss / 2**20:.2f} GB (goal: 1.5 GB)"
         yield f"  a bundle of {bundle.stat().st_size / 2**20:.1f} MB (goal: 50 MB)"
-        yield f"  {rates.total():,} requests, at most {max(rates.values())} in one second"
+        yield f"  {totals[-1][1] - totals[0][1]:,} requests, at most {max(rates):.0f} a second"
 
 
 def cpu_ticks():

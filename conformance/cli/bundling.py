@@ -76,7 +76,7 @@ def require_bundlable(folder: RunFolder, run: Run, provenance: Provenance | None
 def provenance_of(environment: Environment, date: str) -> Provenance:
     settings, options = environment.settings, environment.settings.options
     facts = settings.redactor.data(environment.provenance() | {"values": {}}) | {"values": environment.masked_values()}
-    profiles = profiles_of(name.strip() for name in options.profile.split(","))
+    profiles = profiles_of(map(str.strip, options.profile.split(",")), environment.selected or ())
     covered = {case for cases in profiles.values() for case in cases}
     usual_names = {name: usual for usual, name in OTHER_NAMES.items()}
     others = {usual_names.get(name, name) for case in all_cases() if case.id not in covered for name in case.profiles}

@@ -33,7 +33,7 @@ _BUG = (
 
 
 def list_scenarios(parsed: Namespace) -> int:
-    scenarios = _scenarios(select([], parsed.profile))
+    scenarios = _scenarios(select(parsed.selectors, parsed.profile))
     if parsed.json:
         print(json.dumps(scenarios, indent=2))
         return 0

@@ -6,18 +6,22 @@ from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from conformance.cli.catalog import select, with_plan_version
 from conformance.cli.interrupts import Interrupts
 from conformance.cli.results import gate_of
 from conformance.clusters.simulated.provider import SimulatedProvider
 from conformance.config.flags import as_flags
 from conformance.config.gating import judged_today
+from conformance.config.layers import is_plan_or_experiment
 from conformance.config.options import EXISTING, GATE_OPTIONS, Options
 from conformance.config.settings import Settings, layers_of
 from conformance.errors import UsageError
 from conformance.explorer.campaign import Campaign, pending_result
 from conformance.explorer.saving import Saver
-from conformance.explorer.tasks import STRATEGIES, chosen, shard_of, tasks_of
+from conformance.explorer.tasks import CHART, STRATEGIES, chosen, shard_of, tasks_of
+from conformance.explorer.trials import Origin
 from conformance.explorer.workers import Worker, pool_of
 from conformance.programs.cache import announce
 from conformance.reporting.allure_page import allure_program
@@ -36,8 +40,7 @@ _SIMULATED_INSTALL = "install=90"  # seconds; with simulated pods, a target that
 
 
 def explore(parsed: Namespace) -> int:
-    layers = layers_of(parsed)
-    settings = Settings.of(layers)
+    settings, origin = Settings.of(with_plan_version(layers_of(parsed), [*filter(None, [parsed.plan])])), None
     options, folder = settings.options, RunFolder(settings.out)
     if options.provider == EXISTING:
         raise UsageError("explore starts clusters of its own; leave out --provider existing")
@@ -46,9 +49,14 @@ def explore(parsed: Namespace) -> int:
     profile = profile_of(settings.source.main_role == DRA_DRIVER)
     strategies = chosen(options.strategy, STRATEGIES, "strategy")
     setups = chosen(options.setup, [*profile.cluster["setups"], *profile.variants], "setup")
-    selected = tasks_of(profile, strategies, setups, are_named=bool(options.setup))
+    if parsed.plan:
+        origin = _origin(parsed.plan, settings)
+        setups = chosen([origin.keys["setup"]], setups, "setup")
+        strategies = [name for name in strategies if name != CHART or options.strategy]  # a plan does not change it
+    selected = tasks_of(profile, strategies, setups, bool(options.setup or origin), origin)
     tasks = shard_of(selected, *parse_shard(options.shard)) if options.shard else selected
-    command = settings.command_line(["explore", f"--seed={options.seed}", *as_flags(options)])
+    around = [f"--from={parsed.plan}"] * bool(origin)
+    command = settings.command_line(["explore", *around, f"--seed={options.seed}", *as_flags(options)])
     pending = {task.id: pending_result(task, settings.source.is_self_check, command) for task in tasks}
     interrupts, environment, coverage = Interrupts(), None, ""
     with ExitStack() as resources:
@@ -80,6 +88,17 @@ def explore(parsed: Namespace) -> int:
     judged = publish(folder, judged)
     print(*summary(judged, folder.page), *coverage.splitlines(), gate_line(judged), sep="\n")
     return judged.decision.exit_status
+
+
+def _origin(selector: str, settings: Settings) -> Origin:
+    if not (is_plan_or_experiment(selector) and (file := select([selector])[0].plan)):
+        raise UsageError(f"--from {selector} is no plan; give a YAML file such as `gpu-conformance import` writes")
+    if settings.options.setup:
+        raise UsageError("the plan in --from has its own setup; leave out --setup")
+    origin = Origin.read(Path(file))
+    settings.redactor.learn_values(origin.setup.own_values)
+    settings.redactor.learn(origin.keys.get("objects") or [])
+    return origin
 
 
 def seconds_in(budget: str) -> float:

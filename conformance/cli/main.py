@@ -129,9 +129,11 @@ def _parser() -> ArgumentParser:
     run.add_argument("--keep", action="store_true", help="stop at a failure, and keep its cluster and its fault")
 
     purpose = "search for bugs with inputs derived from the target, and write the reports"
-    command("explore", "explore.explore", purpose, (*installing, *EXPLORE_OPTIONS))
+    explore = command("explore", "explore.explore", purpose, (*installing, *EXPLORE_OPTIONS))
+    explore.add_argument("--from", dest="plan", metavar="PLAN", help="search around this plan's nodes and values")
 
     listing = command("list", "describe.list_scenarios", "list the scenarios")
+    listing.add_argument("selectors", nargs="*", metavar="ID_OR_FILE", help="only these (default: all built-in ones)")
     listing.add_argument("--profile", metavar="NAME", help="only the scenarios of this profile")
     listing.add_argument("--json", action="store_true", help="print JSON")
     listing.add_argument("--markdown", action="store_true", help="print a catalogue, with each claim")

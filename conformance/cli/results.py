@@ -21,6 +21,7 @@ from conformance.reporting.results import EXIT_PASSED, INVARIANT, Run, gate_line
 from conformance.reporting.run_folder import RunFolder, read_run
 from conformance.reporting.saved_runs import read_saved_run
 from conformance.reporting.terminal import summary
+from conformance.reporting.waiver_drafts import write_waivers
 
 
 def report(parsed: Namespace) -> int:
@@ -47,6 +48,8 @@ def report(parsed: Namespace) -> int:
             provenance["waivers"] = list(options.waivers)  # this gate replaces that of the run
             save_provenance(out, provenance)
     print(*summary(judged, out.page), sep="\n")
+    if parsed.write_waivers:
+        print(write_waivers(judged, Path(parsed.write_waivers)))
     if bundle and provenance:
         bundle.write(out, judged, provenance)
     print(gate_line(judged))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from conformance.cli.bundling import BundleOrder, provenance_of
-from conformance.cli.catalog import select, shard_of
+from conformance.cli.catalog import select, shard_of, with_plan_version
 from conformance.cli.dry_run import dry_run
 from conformance.cli.interrupts import Interrupts
 from conformance.cli.pytest_run import run_pytest
@@ -67,7 +67,7 @@ def run(parsed: Namespace) -> int:
             report.begin(target, conditions, *shard)
             report.expect(pending_results(cases, settings))
         folder.save_gate_options(options.given_of(GATE_OPTIONS))
-        provenance = provenance_of(environment, conditions[DATE]) if environment else None
+        provenance = provenance_of(replace(environment, selected=selected), conditions[DATE]) if environment else None
         if provenance:
             save_provenance(folder, provenance)
 
@@ -121,6 +121,8 @@ def _settings(parsed: Namespace) -> tuple[Settings, Kept | None]:
             raise UsageError("--keep and --reuse are for a cluster from `up`; leave them out")
         if not (options.profile or options.scenarios):
             layers[-1]["profile"] = "health"
+    if not parsed.reuse:
+        layers = with_plan_version(layers, options.scenarios)
     if not (parsed.keep or parsed.reuse):
         return Settings.of(layers), None
     if layers[-1].setdefault("workers", "1") != "1":  # a number in the file gives way, and one in a flag is refused

@@ -78,7 +78,8 @@ class Campaign:
     def _possible(self, tasks: Sequence[Task]) -> Iterator[Task]:
         """A setup that the target lacks, or that does not install, is not explored."""
         lacking = {task.stage.setup_name: self._lacking(task.stage) for task in tasks}
-        stages = sorted({Stage(task.stage.setup_name) for task in tasks if task.generator not in (CHART, VARIANTS)})
+        surveyed = (task.stage for task in tasks if task.generator not in (CHART, VARIANTS))
+        stages = sorted({Stage(stage.setup_name, origin=stage.origin) for stage in surveyed})
         problems = {}
         for stage, done in self.pool.each_done(
             Worker.survey, [(stage,) for stage in stages if not lacking[stage.setup_name]]
@@ -102,7 +103,7 @@ class Campaign:
 
     def _lacking(self, stage: Stage) -> str:
         target, setup = self.environment.target, stage.named_setup
-        fields = [path for path, _ in given_fields(setup.own_values) if path[2:] == ()]
+        fields = [path for path, _ in given_fields(setup.own_values) if path[2:] == () and not stage.origin]
         fields += [("platform",)] * setup.is_openshift
         unknown = [
             path for path in fields if not any(target.knows((kind, *path)) for kind in (VALUES, *target.schemas))

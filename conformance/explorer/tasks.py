@@ -14,7 +14,7 @@ from conformance.explorer.strategies.part import Part
 from conformance.explorer.strategies.references import explore_references
 from conformance.explorer.strategies.sequences import explore_sequences
 from conformance.explorer.strategies.variants import explore_variant
-from conformance.explorer.trials import Stage
+from conformance.explorer.trials import Origin, Stage
 from conformance.targets.profile import TargetProfile
 
 CHART, VARIANTS = "chart", "variants"
@@ -68,14 +68,18 @@ def chosen(given: Sequence[str], known: Sequence[str], what: str) -> list[str]:
 
 
 def tasks_of(
-    profile: TargetProfile, strategies: Sequence[str], setups: Sequence[str], are_named: bool = False
+    profile: TargetProfile,
+    strategies: Sequence[str],
+    setups: Sequence[str],
+    are_named: bool = False,
+    origin: Origin | None = None,
 ) -> list[Task]:
     """Those of one stage are together, since they share a cluster. Only a named variant gets all strategies."""
     calm = json.dumps(profile.cluster.get("calm", {}).get("values", {}), sort_keys=True)
 
     def of_setup(name: str) -> Iterator[Task]:
         for key, generator in sorted(GENERATORS.items(), key=lambda entry: entry[1].awaits_pods):
-            stage = Stage(name, True, calm) if generator.awaits_pods else Stage(name)
+            stage = Stage(name, True, calm, origin) if generator.awaits_pods else Stage(name, origin=origin)
             is_due = name in profile.variants if key == VARIANTS else are_named or name not in profile.variants
             if is_due and generator.strategy in strategies:
                 yield from (Task(key, stage, number) for number in range(generator.parts))

@@ -3,13 +3,30 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from conformance.config.plans import FORMAT, saved_steps
+from conformance.config.plans import FORMAT, read_plan, saved_steps
 from conformance.explorer.steps import Step
 from conformance.kube.api import Object
 from conformance.oracles.offences import Offence
 from conformance.targets.named_setups import NAMED_SETUPS
 from conformance.targets.setups import Setup
+from conformance.yaml_files import merged, read_mapping
+
+_OF_A_SETUP = ("version", "setup", "gpus", "pools", "gpu-profile", "values", "objects")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The plan that `--from` names."""
+
+    setup: Setup
+    keys: Object  # those of its file that say what to install
+
+    @classmethod
+    def read(cls, file: Path) -> "Origin":
+        setup, content = read_plan(file).setup, read_mapping(file)
+        return cls(setup, {"setup": "cluster-policy"} | {key: content[key] for key in _OF_A_SETUP if key in content})
 
 
 @dataclass(frozen=True, order=True)
@@ -19,14 +36,17 @@ class Stage:
     setup_name: str
     awaits_pods: bool = False  # otherwise only the target's objects are judged, on one node
     values: str = "{}"  # for the chart, as JSON
+    origin: Origin | None = field(default=None, compare=False)  # a campaign has only one
 
     @property
     def named_setup(self) -> Setup:
-        return NAMED_SETUPS[self.setup_name]
+        return self.origin.setup if self.origin else NAMED_SETUPS[self.setup_name]
 
     @property
     def setup(self) -> Setup:
         nodes, spare_nodes = (2, 1) if self.awaits_pods else (1, 0)
+        if self.origin and self.origin.keys.get("pools"):
+            nodes, spare_nodes = self.origin.setup.nodes or self.origin.setup.pooled_nodes, 0
         setup = replace(self.named_setup, nodes=nodes, spare_nodes=spare_nodes, has_prometheus=True)
         return replace(setup, pools=setup.pools_for(nodes)).with_values(json.loads(self.values))
 
@@ -58,14 +78,17 @@ class Finding:
     def plan(self) -> Object:
         setup, offence = self.stage.setup, self.offence
         details = {"peers": dict(self.peers), "renders": self.renders}
+        origin = self.stage.origin.keys if self.stage.origin else {}
+        values = merged(origin.get("values") or {}, json.loads(self.stage.values))
         return {
             "format": FORMAT,
             "title": f"Expected: {offence.expected}",
             "level": offence.level,
+            **origin,
             "setup": self.stage.setup_name,
             "nodes": setup.nodes,
             **({"spare-nodes": setup.spare_nodes} if setup.spare_nodes else {}),
-            **({"values": values} if (values := json.loads(self.stage.values)) else {}),
+            **({"values": values} if values else {}),
             "steps": saved_steps(self.steps),
             "finding": {"name": offence.name, "awaits-pods": self.stage.awaits_pods}
             | {key: value for key, value in details.items() if value},

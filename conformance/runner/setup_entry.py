@@ -28,5 +28,5 @@ def setup_entry(setup: Setup, target: Target, redactor: Redactor) -> dict[str, A
         "nodes": nodes_in_words(setup),
         "values": values,
         "objects": [*[secret] * setup.has_secret, *target.objects_for(setup)],
-        "older_chart": setup.variant == "older-chart",
+        "older_chart": setup.is_older,
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.clusters.cluster import NAMESPACE
 from conformance.errors import Inconclusive
-from conformance.kube.api import Api, ApiError, Kind, Object
+from conformance.kube.api import DEFINITION, Api, ApiError, Kind, Object
 from conformance.kube.managed import ManagedApi
 from conformance.redaction import Redactor
 from conformance.timeline.reflector import Reflector
@@ -34,6 +34,7 @@ class Recorder:
         self._api = api
         self._replayed, self._state = 0, State(namespace)
         self._versions: dict[Kind, int] = {}
+        self._generations: dict[Kind, int] = {}  # of the CRDs
         self._reflectors: dict[Kind, Reflector] = {}  # they follow an existing cluster, in place of `_follow`
         self._grown = threading.Condition()
         self._stopped = threading.Event()
@@ -142,6 +143,8 @@ class Recorder:
                 first, listed = listed, None
                 if error.status == 410 and first is not None and self._begins_later(kind, first):
                     continue
+                if error.status == 410 and kind.group and self._was_redefined(kind):
+                    continue
                 failures, problem = (_RECONNECTS if error.status == 410 else failures + 1), str(error)
         self.add("gap", reason=f"the watch of {kind.plural} ended: {problem}")
 
@@ -151,6 +154,19 @@ class Recorder:
         with suppress(ApiError):
             self._list(kind, listed)
         return self._versions[kind] > refused
+
+    def _was_redefined(self, kind: Kind) -> bool:
+        """A change to a CRD, as in an upgrade, empties its cache. What happened in that moment shows in a new list."""
+        with suppress(ApiError):
+            generation = self._api.get(DEFINITION, "", f"{kind.plural}.{kind.group}")["metadata"]["generation"]
+            if generation > self._generations.get(kind, 1):
+                state = State()
+                for entry in self.entries[:]:
+                    state.apply(entry)
+                self._list(kind, state.all(kind))
+                self._generations[kind] = generation
+                return True
+        return False
 
     def add_object(self, kind: Kind, change: str, changed: Object) -> None:
         changed |= {"kind": kind.name, "apiVersion": kind.api_version}

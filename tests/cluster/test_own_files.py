@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import yaml
 
 from conformance.kube.api import DAEMON_SET, NODE, Api
 from conformance.kube.objects import labels_of, name_of
@@ -66,3 +67,14 @@ def test_a_look_alike_has_the_objects_of_the_original(run, tmp_path):
     (tmp_path / "pasted.txt").write_text(listed(*original))
     run("import", "pasted.txt", "--out=look-alike.yaml")
     assert essence(cluster_of("look-alike.yaml")) == essence(original)
+
+
+@pytest.mark.slow
+def test_a_finding_around_a_plan_keeps_its_pools_and_replays(tmp_path):
+    (tmp_path / "original.yaml").write_text(MIXED_POOLS.replace("nvidia-driver", "cluster-policy"))
+    target = "--target=reference", "--provider=simulated", "--defect=wrong-service-selector"
+    done = command("explore", "--from=original.yaml", "--strategy=invalid", *target, "--out=out", cwd=tmp_path)
+    finding = tmp_path / "out/scenarios/explore.consistency.service-nvidia-dcgm-selects-nothing/plan.yaml"
+    assert (done.returncode, finding.exists()) == (1, True), done
+    assert yaml.safe_load(finding.read_text())["pools"] == yaml.safe_load(MIXED_POOLS)["pools"]
+    assert "selects" in command("run", finding, *target, cwd=tmp_path).stdout.partition("FAILED")[2]

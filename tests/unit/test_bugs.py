@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.cli.main import main
 from conformance.errors import UsageError
 from conformance.failing_steps import step_name
 from conformance.reporting.bug_reports import write_bug_reports
@@ -170,6 +171,14 @@ def test_a_draft_hides_no_new_failure_of_the_same_cases(tmp_path, new):
     later = run(*(result for result in SEVEN if result.id != new.id), new)
     judged = Gate(waivers=read_waivers(str(tmp_path / "w.yaml"))).applied(later, TODAY)
     assert [result.id for result in judged.results if result.gates] == [new.id]
+
+
+def test_report_drafts_the_waivers_of_a_saved_run(tmp_path, capsys):
+    with tarfile.open(ROOT / "tests/released/bundle.tar.gz") as bundle:
+        bundle.extractall(tmp_path, filter="data")
+    assert main(["report", str(tmp_path), f"--write-waivers={tmp_path}/w.yaml"]) == 0
+    assert "Drafted 1 waiver" in capsys.readouterr().out
+    assert main(["report", str(tmp_path), f"--waivers={tmp_path}/w.yaml", f"--out={tmp_path}-waived"]) == 0
 
 
 def test_a_draft_overwrites_nothing(tmp_path):

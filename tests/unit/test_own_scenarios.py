@@ -98,3 +98,10 @@ def test_plain_pytest_names_the_file_too(tmp_path):
 @pytest.mark.parametrize("plan", sorted((ROOT / "plans").iterdir()), ids=lambda plan: plan.name)
 def test_a_shipped_plan_is_short_and_found_from_any_folder(plan):
     assert (ids(f"plans/{plan.name}"), len(plan.read_text().splitlines()) <= 20) == ([f"plan/{plan.stem}"], True)
+
+
+def test_list_and_explain_take_a_file(tmp_path, capsys):
+    assert main(["new", file := str(tmp_path / "listed.py")]) == 0
+    capsys.readouterr()
+    assert (main(["list", file]), capsys.readouterr().out.split()[4:]) == (0, ["listed", "required"])
+    assert (main(["explain", file]), "DeletedPod" in capsys.readouterr().out) == (0, True)

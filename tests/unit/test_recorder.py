@@ -1,6 +1,6 @@
 import threading
 
-from conformance.kube.api import NODE, ApiError
+from conformance.kube.api import NODE, ApiError, Kind
 from conformance.redaction import Redactor
 from conformance.timeline.recorder import Recorder
 from tests.records import stored
@@ -26,9 +26,9 @@ class ScriptedApi:
             yield event
 
 
-def recorded(api, count):
+def recorded(api, count, kind=NODE):
     recorder = Recorder(api, Redactor())
-    recorder.watch([NODE])
+    recorder.watch([kind])
     wait_until(lambda: len(recorder.entries) >= count)
     return recorder.entries
 
@@ -58,6 +58,15 @@ def test_a_first_watch_that_is_refused_as_too_old_begins_with_a_later_list():
         ("ADDED", node),
     ]
     assert api.resumed_from[:2] == ["1", "2"]
+
+
+def test_a_changed_crd_excuses_one_expired_watch():
+    kind, old, new = Kind("Thing", "example.com/v1", "things"), stored("Thing", "old"), stored("Thing", "new")
+    api = ScriptedApi([{"type": "ADDED", "object": old}, ApiError(410, "too old")], [ApiError(410, "too old")])
+    answers = [[], 2, [new], 2]
+    api.get = lambda *_: {"metadata": {"resourceVersion": "9", "generation": answers[0]}, "items": answers.pop(0)}
+    changes = [entry.get("change", entry["type"]) for entry in recorded(api, 4, kind)]
+    assert changes == ["ADDED", "DELETED", "MODIFIED", "gap"]
 
 
 def test_a_stopped_recorder_lets_go_of_its_stream():

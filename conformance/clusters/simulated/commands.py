@@ -43,7 +43,8 @@ class Commands:
         workers = self._kubelets.workers.values()
         memory = {one.name: run.peak_memory for one in workers for run in one.processes.values() if run.is_running}
         proxy = self._proxy
-        return {"requests": proxy.counts, "reads": proxy.reads, "writes": proxy.writes, "peak_memory": memory}
+        counts = {"requests": proxy.counts, "reads": proxy.reads, "writes": proxy.writes, "of_others": proxy.of_others}
+        return counts | {"peak_memory": memory}
 
     async def interfere(self, key: str, how: Object) -> Object:
         self._armed[key] = self._proxy.interferences[key] = Interference(**how)

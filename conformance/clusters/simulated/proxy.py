@@ -32,6 +32,7 @@ class Proxy:
         self.replies, self.repeats_replies = KnownReplies(client), repeats_replies
         self.counts: Counter[str] = Counter()  # the target's requests by verb, and those that were `repeated`
         self.reads = self.writes = 0  # of the target, without the routine ones
+        self.of_others = 0  # requests that are not the target's
         self._client, self._activity = client, activity
         self._watches: dict[aiohttp.ClientResponse, ApiRequest] = {}
         self._audit = Path(AUDIT_LOG).open("ab", buffering=0)  # noqa: SIM115
@@ -54,6 +55,7 @@ class Proxy:
         body, query = await incoming.content.read(), incoming.query
         request = ApiRequest.of(incoming.method, incoming.path, query.get("watch") in ("true", "1"), body)
         caller, kill = self.callers.get(incoming.headers.get("Authorization", ""), (None, None))
+        self.of_others += caller is None
         if request.verb == "watch" or query.get("follow") == "true":
             return await self._stream(incoming, request, caller)
         if caller and kill:

@@ -1,7 +1,9 @@
 """One of the target's workloads, with its pods."""
 
-from collections.abc import Callable, Collection
+import shlex
+from collections.abc import Callable, Collection, Sequence
 
+from conformance.clusters.capabilities import Capability, require
 from conformance.clusters.cluster import Cluster
 from conformance.errors import Inconclusive, MissingCapability
 from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Object
@@ -10,6 +12,7 @@ from conformance.kube.objects import (
     container_statuses,
     describe_container,
     is_terminating,
+    is_up,
     name_of,
     node_of,
     pod_problem,
@@ -17,9 +20,11 @@ from conformance.kube.objects import (
 )
 from conformance.kube.placement import exclusion
 from conformance.targets.installed.readiness import readiness_problems
-from conformance.timeline.checks import Check, Finding
+from conformance.timeline.checks import Check, Finding, Source
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
+
+_MOST_OUTPUT = 20_000  # characters, since each reading is saved
 
 
 class Operand:
@@ -56,6 +61,28 @@ class Operand:
             reasons = [exclusion(daemon_set, node, has_pod=False) for daemon_set in self.daemon_sets(state)]
             if reasons and all(reasons):
                 raise MissingCapability(f"The pod on {name_of(node)} would not return, because {reasons[0]}.")
+
+    def prints(self, command: Sequence[str], text: str, container: str = "") -> Check:
+        """In each of its pods, the output of a command has that text. It is run again about once a second."""
+
+        def read(state: State) -> Object:
+            up = [pod for pod in self.pods(state) if is_up(pod)]
+            return {name_of(pod): self.execute(pod, command, container)[-_MOST_OUTPUT:] for pod in up}
+
+        def look(state: State) -> Finding:
+            outputs, pods = state.observations[source.name], [*map(name_of, self.pods(state))]
+            for pod in (pod for pod in pods if text not in outputs.get(pod, "")):
+                return Finding(False, f"{pod} printed {outputs.get(pod, outputs.get('error', ''))[-300:]!r}")
+            return Finding(bool(pods), f"{len(pods)} pods printed it")
+
+        source = Source(f"output of {shlex.join(command)} in {self.title}", read)
+        return Check(f"`{shlex.join(command)}` in {self.title} prints {text!r}", look, (source,))
+
+    def execute(self, pod: Object, command: Sequence[str], container: str = "") -> str:
+        """What the command printed, whatever its exit status. By default it runs in the pod's first container."""
+        require([Capability.REAL_KUBELETS], self.cluster.capabilities)
+        box = container or pod["spec"]["containers"][0]["name"]
+        return self.cluster.api.execute(self.namespace, name_of(pod), box, command)
 
     @property
     def accounts(self) -> list[str]:

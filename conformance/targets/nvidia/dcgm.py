@@ -52,8 +52,7 @@ class Hostengine(_GpuCounter):
         return self._counts("sees", self._discover, has_gpus=False)
 
     def _discover(self, pod: Object) -> int | str:
-        container = pod["spec"]["containers"][0]["name"]
-        printed = self.cluster.api.execute(self.namespace, name_of(pod), container, ["dcgmi", "discovery", "-l"])
+        printed = self.execute(pod, ["dcgmi", "discovery", "-l"])
         found = re.search(r"^(\d+) GPUs? found", printed, re.MULTILINE)
         return int(found[1]) if found else f"dcgmi printed {printed[:200]!r}"
 

@@ -11,6 +11,7 @@ from conformance.kube.objects import has_ended, is_up, node_of
 from conformance.targets.installed.operand import Operand
 from conformance.targets.nvidia.compute_domains import CLAIM_TEMPLATE
 from conformance.targets.nvidia.workloads import CLAIM_SPEC, USERS_NAMESPACE, gpu_pod_spec
+from conformance.timeline.checks import Check, Finding
 from conformance.timeline.state import State
 from conformance.timeline.timeline import Timeline
 
@@ -51,8 +52,15 @@ class Fleet(Operand):
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if not (error_type and self.timeline.keeps_faults):
-            self.cluster.api.delete(DEPLOYMENT, self.namespace, self.name)
-            self.cluster.api.delete(CLAIM_TEMPLATE, self.namespace, self.name)
+            self.delete()
+
+    def delete(self) -> None:
+        self.cluster.api.delete(DEPLOYMENT, self.namespace, self.name)
+        self.cluster.api.delete(CLAIM_TEMPLATE, self.namespace, self.name)
+
+    @property
+    def is_gone(self) -> Check:
+        return Check(f"{self.title} is gone", lambda state: Finding(not self.busy_nodes(state), "it holds a GPU"))
 
     def pods(self, state: State) -> list[Object]:
         """Its pods, except those that a node refused, which linger as Failed."""
