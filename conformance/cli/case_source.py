@@ -11,9 +11,9 @@ from conformance.runner.cases import Case, rows_of
 
 
 def steps_of(case: Case) -> str:
-    """Of a built-in scenario with the helpers beside it that it calls, or else the file of a plan or an experiment."""
-    if case.file:
-        return Path(case.file).read_text(errors="replace").strip()
+    """Of a built-in scenario with the helpers beside it that it calls, or else the user's file."""
+    if case.file or case.module:
+        return Path(case.file or case.module).read_text(errors="replace").strip()
     test, _ = _test_of(case)
     lines = inspect.getsource(sys.modules[test.__module__]).splitlines()
     functions = {node.name: node for node in ast.parse("\n".join(lines)).body if isinstance(node, ast.FunctionDef)}
@@ -27,6 +27,8 @@ def steps_of(case: Case) -> str:
 
 def arguments_of(case: Case) -> str:
     """Its row in the scenario's table, as written. A computed row has only its values."""
+    if case.file or case.module:
+        return ""
     test, arguments = _test_of(case)
     if not arguments:
         return ""

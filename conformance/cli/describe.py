@@ -101,7 +101,7 @@ def _explain_cases(cases: Sequence[Case], with_steps: bool = True) -> None:
         }
         if with_steps:
             facts["Set-up"] = _setup(own[0]) if is_alike else "Each case has its own; explain one of them."
-            facts["Given"] = "" if own[1:] or own[0].file else textwrap.fill(arguments_of(own[0]), _WIDTH)
+            facts["Given"] = "" if own[1:] else textwrap.fill(arguments_of(own[0]), _WIDTH)
             facts["Steps"] = steps_of(own[0])
         _print(own[0].id if own[0].file else scenario["id"], scenario["claim"], facts)
 

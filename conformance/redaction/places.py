@@ -29,7 +29,8 @@ _IDENTIFIER = re.compile(r"[\w.:/*%{}-]*|the module of [\w.-]+")
 _FIXED_PHRASES = {  # that the invariants read in free text, by its key
     "line": re.compile(r'("controller": ?"[\w.-]+")'),
     "message": re.compile(
-        r"(\b(?:exec|sh|bash): |: (?:(?:executable file|command) not found|No such file|[Pp]ermission denied|stat ))"
+        r"((?<![\w.])(?:exec|sh|bash): "
+        r"|: (?:(?:executable file|command) not found|No such file|[Pp]ermission denied|stat ))"
     ),
 }
 _STRUCTURAL_LABEL = re.compile(

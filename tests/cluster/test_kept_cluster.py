@@ -90,10 +90,12 @@ def test_the_pod_that_status_shows_gets_a_gpu_and_so_does_one_with_a_loaded_imag
 
 def test_status_finds_an_offence_that_was_made_by_hand_and_is_over(loop):
     assert (done := loop("status", "--check")).returncode == 0, done
+    assert re.search(r"(?m)^PASSED +invariant/no-collisions$", done.stdout)
     selector = {"matchLabels": {"app": "gpu-operator"}}
     template = loop.api.get(DEPLOYMENT, NAMESPACE, "gpu-operator")["spec"]["template"]
     twin = {"metadata": {"name": "twin"}, "spec": {"replicas": 0, "selector": selector, "template": template}}
     loop.api.create(DEPLOYMENT, NAMESPACE, twin)
+    wait_until(lambda: loop("status", "--check").returncode)  # a collision may last a moment
     loop.api.delete(DEPLOYMENT, NAMESPACE, "twin")
     done = loop("status", "--check")
     assert (done.returncode, "FAILED         invariant/no-collisions/selector-" in done.stdout) == (1, True), done

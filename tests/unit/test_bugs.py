@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.cli.main import main
 from conformance.errors import UsageError
 from conformance.failing_steps import step_name
 from conformance.reporting.bug_reports import write_bug_reports
@@ -23,7 +22,7 @@ from conformance.reporting.run_folder import RunFolder, read_run
 from conformance.reporting.terminal import summary
 from conformance.reporting.waiver_drafts import write_waivers
 from conformance.reporting.waivers import read_waivers
-from tests.support import ROOT
+from tests.support import ROOT, command
 
 TODAY = datetime.now(UTC).date()
 SECRET, PORTS = "NVIDIA/gpu-operator#3208", "NVIDIA/gpu-operator#2979"
@@ -173,12 +172,12 @@ def test_a_draft_hides_no_new_failure_of_the_same_cases(tmp_path, new):
     assert [result.id for result in judged.results if result.gates] == [new.id]
 
 
-def test_report_drafts_the_waivers_of_a_saved_run(tmp_path, capsys):
+def test_report_drafts_the_waivers_of_a_saved_run(tmp_path):
     with tarfile.open(ROOT / "tests/released/bundle.tar.gz") as bundle:
         bundle.extractall(tmp_path, filter="data")
-    assert main(["report", str(tmp_path), f"--write-waivers={tmp_path}/w.yaml"]) == 0
-    assert "Drafted 1 waiver" in capsys.readouterr().out
-    assert main(["report", str(tmp_path), f"--waivers={tmp_path}/w.yaml", f"--out={tmp_path}-waived"]) == 0
+    (tmp_path / "index.html").unlink()  # the sample has a note in its place
+    assert "Drafted 1 waiver" in command("report", tmp_path, f"--write-waivers={tmp_path}/w.yaml").stdout
+    assert command("report", tmp_path, f"--waivers={tmp_path}/w.yaml", f"--out={tmp_path}-waived").returncode == 0
 
 
 def test_a_draft_overwrites_nothing(tmp_path):

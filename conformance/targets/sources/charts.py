@@ -31,6 +31,11 @@ def is_local(source: str) -> bool:
     return "://" not in source and (Path(source).exists() or not re.fullmatch(r"\w[\w.-]*/[\w-]+", source))
 
 
+def require_chart(source: str, option: str = "--chart") -> None:
+    if is_local(source) and not (Path(source).is_file() or Path(source, "Chart.yaml").is_file()):
+        raise UsageError(f"{option} {source} is no chart; give its folder, its archive, or the URL of its repository")
+
+
 def obtain_chart(source: str, role: str, version: str, mirrors: Mapping[str, str], option: str = "--chart") -> Path:
     name = _NAMES[role]
     if role == DRA_DRIVER and _BY_YEAR.match(version):
@@ -45,8 +50,7 @@ def obtain_chart(source: str, role: str, version: str, mirrors: Mapping[str, str
         raise UsageError(f"--version selects from a repository, but --chart {source} is local; leave one out")
     if Path(source).is_file():
         return _unpacked(Path(source), source)
-    if not Path(source, "Chart.yaml").is_file():
-        raise UsageError(f"{option} {source} is no chart; give its folder, its archive, or the URL of its repository")
+    require_chart(source, option)
     return Path(source)
 
 

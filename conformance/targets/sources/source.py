@@ -189,6 +189,8 @@ class TargetSource:
             )
         if self.checkout:
             checkout.chart_in(Path(self.checkout), role)
+        if self.chart:
+            charts.require_chart(self.chart)
         if self.dra_checkout:
             checkout.chart_in(Path(self.dra_checkout), DRA_DRIVER, "--dra-checkout")
         if self.binaries and (role == DRA_DRIVER or self.dra_checkout) and not self._built(DRA_DRIVER):
