@@ -90,7 +90,7 @@ def _gpu_pod(kept: Kept, nodes: list[Object]) -> list[Object]:
 def _check() -> int:
     since, results = judge_recording()
     print(f"\nThe invariants, on what has happened since {datetime.fromtimestamp(since):%Y-%m-%d %H:%M:%S}:")
-    for result in [*(result for result in results if result.verdict == "passed"), *by_urgency(results)]:
+    for result in by_urgency(results):
         print(printable(f"{result.verdict.upper():<15}{result.id}") + " (advisory)" * (result.level == "advisory"))
         if result.verdict in ("failed", "inconclusive"):
             print(indent(printable(result.message), "    "))
