@@ -19,7 +19,7 @@ from mocks.operator.pods import (
 )
 from mocks.operator.sandbox import sandbox_operands
 from mocks.operator.settings import DEFECTS
-from mocks.operator.sharing import mig_manager, with_sharing
+from mocks.operator.sharing import mig_manager, require_config_maps, with_sharing
 
 _MODULE_LOADED = "grep -q '^nvidia ' /proc/modules"
 
@@ -30,6 +30,7 @@ def render_cluster_policy(kube: Kube, resource: Object) -> list[Object]:
         print("panic: nil map in github.com/reference/operator.render(0x0)")
     if has_own_driver(resource):
         require_secret(kube, spec["driver"])
+    require_config_maps(kube, spec)
 
     def operand(name: str, block: str, program: str, first: Object, volume: str) -> list[Object]:
         if not is_on(spec, block):

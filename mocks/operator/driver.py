@@ -44,7 +44,8 @@ def _extra_modules(policy: Object, reference: str) -> list[Object]:
         if is_on(policy, block, by_default=False)
     ]
     if is_on(policy.get("driver", {}), "rdma", by_default=False):
-        boxes.append(container("peermem", reference, ["nvidia-driver", "reload_nvidia_peermem"], volumes=["mellanox"]))
+        command = ["nvidia-driver", "reload_nvidia_peermem"]
+        boxes.append(container("peermem", reference, command, {}, policy["driver"], ["mellanox"]))
     return boxes
 
 

@@ -12,6 +12,7 @@ from mocks.operator.gpu_cluster import render_gpu_cluster
 from mocks.operator.placement import set_deploy_labels
 from mocks.operator.pods import GPU_NODE_LABEL
 from mocks.operator.settings import DEFECTS, NAMESPACE, Refusal
+from mocks.operator.sharing import MissingConfigMap
 
 Render = Callable[[Kube, Object], list[Object]]
 _RENDERERS: dict[str, Render] = {
@@ -38,7 +39,7 @@ def reconcile(kube: Kube, path: str, resource: Object, render: Render, owned: di
         stale = for_secret and "stale-secret-status" in DEFECTS
         state = resource.get("status", {}).get("state", "notReady") if stale else "notReady"
         kube.merge(f"{path}/status", {"status": _status(state, "ReconcileFailed", str(refusal))})
-        return for_secret and "no-secret-retry" not in DEFECTS
+        return isinstance(refusal, MissingConfigMap) or (for_secret and "no-secret-retry" not in DEFECTS)
     for unwanted in sorted(owned.keys() - manifests.keys()):
         if not ("keeps-services" in DEFECTS and "/services/" in unwanted):
             kube.request("DELETE", unwanted)

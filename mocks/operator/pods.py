@@ -126,7 +126,7 @@ def daemon_set(
     }
     spec = {
         "selector": {"matchLabels": {label: name}},
-        "template": {"metadata": {"labels": {label: name, **SHARED_LABELS}}, "spec": pod},
+        "template": {"metadata": {"labels": {"app": name, label: name, **SHARED_LABELS}}, "spec": pod},
     }
     return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name}, "spec": spec}
 

@@ -2,14 +2,14 @@
 
 from mocks.operands.kube import Object
 from mocks.operator.driver import SYSTEM, driver_container
-from mocks.operator.pods import container, daemon_set, idler, is_on, mount, stand_in, validation
+from mocks.operator.pods import container, daemon_set, idler, is_on, mount, pull_secrets, stand_in, validation
 from mocks.operator.settings import NAMESPACE
 
 
 def sandbox_operands(spec: Object) -> list[Object]:
     if not is_on(spec, "sandboxWorkloads", by_default=False):
         return []
-    settings = spec["sandboxWorkloads"]
+    settings, clearing = spec["sandboxWorkloads"], spec.get("driver", {}).get("manager", {})
 
     def validations(*components: str) -> list[Object]:
         default = {"DEFAULT_GPU_WORKLOAD_CONFIG": settings.get("defaultWorkload", "container")}
@@ -19,7 +19,9 @@ def sandbox_operands(spec: Object) -> list[Object]:
     binds = "vfio-manage bind --all && trap exit TERM && { sleep infinity & wait; }"
     binder = container("binder", stand_in("vfio-manager"), ["sh", "-c", binds], {"HOST_ROOT": "/host"}, {}, ["sys"])
     manifests = [
-        daemon_set("nvidia-vfio-manager", [binder], [_driver_manager()], label="name"),
+        daemon_set(
+            "nvidia-vfio-manager", [binder], [_driver_manager(clearing)], label="name", **pull_secrets(clearing)
+        ),
         daemon_set("nvidia-sandbox-validator", [idler()], validations(*ready)),
     ]
     if settings.get("mode") == "kata":
@@ -33,13 +35,14 @@ def sandbox_operands(spec: Object) -> list[Object]:
         manifests.append(daemon_set("nvidia-sandbox-device-plugin-daemonset", [plugin], validations(*ready)))
     if is_on(spec, "vgpuManager", by_default=False):
         driver = driver_container(stand_in("vgpu-manager") + SYSTEM, {}, {})
-        manifests.append(daemon_set("nvidia-vgpu-manager-daemonset", [driver], [_driver_manager()], hostPID=True))
+        fields = {"hostPID": True, **pull_secrets(clearing)}
+        manifests.append(daemon_set("nvidia-vgpu-manager-daemonset", [driver], [_driver_manager(clearing)], **fields))
         manifests.append(_device_manager(validations("vgpu-manager")))
     return manifests
 
 
-def _driver_manager() -> Object:
-    return container("clear", stand_in("driver-manager"), ["driver-manager", "uninstall_driver"], volumes=["sys"])
+def _driver_manager(block: Object) -> Object:
+    return container("clear", stand_in("driver-manager"), ["driver-manager", "uninstall_driver"], {}, block, ["sys"])
 
 
 def _device_manager(first: list[Object]) -> Object:

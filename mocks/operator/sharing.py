@@ -1,6 +1,6 @@
 """Split and shared GPUs: the MIG manager, the MPS daemon, and the configuration of the device plugin."""
 
-from mocks.operands.kube import Object
+from mocks.operands.kube import Kube, Object
 from mocks.operator.pods import (
     TOOLKIT_READY,
     container,
@@ -13,9 +13,20 @@ from mocks.operator.pods import (
     select,
     stand_in,
 )
-from mocks.operator.settings import NAMESPACE
+from mocks.operator.settings import NAMESPACE, Refusal
 
 _CONFIGURED = ("nvidia-device-plugin", "gpu-feature-discovery", "mps-control-daemon")
+
+
+class MissingConfigMap(Refusal):
+    pass
+
+
+def require_config_maps(kube: Kube, spec: Object) -> None:
+    for block in ("devicePlugin", "migManager"):
+        name = spec.get(block, {}).get("config", {}).get("name")
+        if name and not kube.find(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{name}"):
+            raise MissingConfigMap(f'ConfigMap "{name}" not found')
 
 
 def with_sharing(spec: Object, manifests: list[Object]) -> list[Object]:

@@ -5,7 +5,7 @@ rules:
   - {apiGroups: [nvidia.com], resources: ["*"], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
   - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch, create, patch, delete]}
 ---
