@@ -72,7 +72,7 @@ def test_a_look_alike_has_the_objects_of_the_original(run, tmp_path):
 @pytest.mark.slow
 def test_a_finding_around_a_plan_keeps_its_pools_and_replays(tmp_path):
     (tmp_path / "original.yaml").write_text(MIXED_POOLS.replace("nvidia-driver", "cluster-policy"))
-    target = "--target=reference", "--provider=simulated", "--defect=wrong-service-selector"
+    target = "--target=reference", "--provider=simulated", "--defect=wrong-service-selector", "--strict"
     done = command("explore", "--from=original.yaml", "--strategy=invalid", *target, "--out=out", cwd=tmp_path)
     finding = tmp_path / "out/scenarios/explore.consistency.service-nvidia-dcgm-selects-nothing/plan.yaml"
     assert (done.returncode, finding.exists()) == (1, True), done
