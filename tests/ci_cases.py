@@ -27,7 +27,7 @@ WITH_FAST = {  # one case of each general scenario, with the provider that has t
 OF_THE_STACK = {  # with --fast too. Between them they run every stand-in that the reference deploys
     "contracts/mps": "simulated",
     "driver-extras/cluster-policy": "embedded",
-    "host-driver/beside-none": "embedded",
+    "host-driver/with-toolkit": "embedded",
     "mig-layout/changed": "simulated",
     "mig-layout/custom": "embedded",
     "mig-reboot": "embedded",

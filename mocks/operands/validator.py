@@ -105,6 +105,7 @@ def workload_of_the_node() -> str:
 
 
 def leave(marker: str, text: str) -> None:
+    _MARKERS.mkdir(exist_ok=True)
     draft = _MARKERS / f".{marker}-{os.urandom(4).hex()}"
     draft.write_text(text)
     draft.replace(_MARKERS / marker)

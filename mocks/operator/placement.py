@@ -5,6 +5,7 @@ from conformance.gpus.pauses import DEPLOY
 from mocks.operands.kube import Kube, Object
 from mocks.operator.pods import is_on, select
 
+_MIG_MANAGER = DEPLOY + "mig-manager"
 _OPERANDS = {  # by DaemonSet, the end of its label and its workloads
     "nvidia-driver-daemonset": ("driver", CONTAINER),
     "nvidia-container-toolkit-daemonset": ("container-toolkit", CONTAINER),
@@ -43,5 +44,7 @@ def set_deploy_labels(kube: Kube, spec: Object, nodes: list[Object]) -> None:
         named = (labels.get(WORKLOAD_LABEL), sandbox.get("defaultWorkload")) if sandbox else ()
         workload = next((name for name in named if name in WORKLOADS), CONTAINER)
         wanted = {DEPLOY + end: _has_managers(spec) and workload in own for end, *own in _OPERANDS.values()}
+        # Feature discovery takes its labels along when the MIG manager pauses it, so this one must outlast them.
+        wanted[_MIG_MANAGER] &= _MIG_MANAGER in labels or labels.get("nvidia.com/mig.capable") == "true"
         if changes := {key: "true" if is_due else None for key, is_due in wanted.items() if is_due != (key in labels)}:
             kube.merge(f"/api/v1/nodes/{metadata['name']}", {"metadata": {"labels": changes}})

@@ -90,4 +90,4 @@ def mig_manager(spec: Object) -> list[Object]:
     if layouts := spec["migManager"].get("config", {}).get("name"):
         _set(main, "CONFIG_FILE", "/layouts/config.yaml")
         mount(manifest, "/layouts", {"configMap": {"name": layouts}}, [main])
-    return [select(manifest, "nvidia.com/mig.capable")]
+    return [manifest]
