@@ -52,7 +52,7 @@ def main() -> None:
         for reload in reloads():
             if (labels := feature_labels(Nvml().layout(), plugin_config())) != published:
                 (publish_node_feature if uses_api else publish_file)(published := labels)
-                print(labels)
+                print(*(f"{name}={value}" for name, value in labels.items()))
             reload.wait(_SECONDS)
     finally:
         (FILES / "gfd").unlink(missing_ok=True)
