@@ -34,6 +34,7 @@ class CaseRun:
         self._folder.save(self._started)
         self._evidence = Evidence(self._folder.evidence(case.id), settings.redactor)
         self._testbed: Testbed | None = None
+        self._states: RestingStates | None = None
         self._has_passed = False
 
     def require_runnable(self) -> None:
@@ -46,13 +47,16 @@ class CaseRun:
         self._testbed = testbed
         with testbed.installation(self.case, self._evidence) as operator:
             operator.timeline.has_evidence = False  # that the target was installed is none for the scenario
-            states = RestingStates(self.case.id, operator, self._folder.evidence(self.case.id))
-            is_compared = operator.cluster.is_own and operator.cluster.shape.machines <= MAX_NODES
-            if is_compared:
+            if states := self._states_of(operator):
                 operator.timeline.at_each_rest = states.save
             yield operator
-            if is_compared and self.case.judges_install and self._has_passed:
+            if states and self.case.judges_install and self._has_passed:
                 states.save_the_install()
+
+    def _states_of(self, operator: Installation | None) -> RestingStates | None:
+        if operator and not self._states and operator.cluster.is_own and operator.cluster.shape.machines <= MAX_NODES:
+            self._states = RestingStates(self.case.id, operator, self._folder.evidence(self.case.id))
+        return self._states
 
     def conclude(self, error: BaseException | None, scenario: object = None, in_set_up: bool = False) -> Result:
         """Save the verdict on how the scenario ended, while its installation is still there for evidence."""
@@ -77,6 +81,8 @@ class CaseRun:
         self._folder.save(result)
         if verdict in ("failed", "inconclusive"):
             self._evidence.collect()
+            if (in_set_up or self.case.judges_install) and (states := self._states_of(operator)):
+                states.save_if_restless()
             if self._environment.keeps_failure and operator and self._testbed:
                 self._testbed.keep()
         if verdict == "inconclusive":

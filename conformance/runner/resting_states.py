@@ -14,7 +14,7 @@ from conformance.oracles.snapshots import Snapshot
 from conformance.oracles.snapshotting import DERIVED, Snapshotter
 from conformance.redaction import MARKER, MASK, Redactor
 from conformance.reporting.diff.facts import FactFinder
-from conformance.reporting.diff.states import SavedState, StateWriter, kinds_of_request
+from conformance.reporting.diff.states import RESTLESS, SavedState, StateWriter, kinds_of_request
 from conformance.reporting.own_files import STATES
 from conformance.targets.installed.installation import Installation
 from conformance.targets.installed.resources import resources_in
@@ -62,7 +62,7 @@ class RestingStates:
         self._requests: list[Object] = []
         self._audit_offset = 0
 
-    def save(self) -> None:
+    def save(self, input_name: str = "") -> None:
         with suppress(Inconclusive):  # no verdict rests on it
             operator, state = self._operator, self._operator.timeline.state.copy()
             self._saver = saver = self._saver or StateSaver(operator, self._folder)
@@ -72,7 +72,11 @@ class RestingStates:
             self._snapshots.append(after)
             faults = [use.begin["title"] for use in fault_uses(operator.timeline.entries) if use.ended_at == math.inf]
             title = self._case_id + "".join(f", while {title}" for title in faults[-1:])
-            saver.save((f"{self._case_id} {len(self._snapshots)}", title), (before, after), requests)
+            saver.save((input_name or f"{self._case_id} {len(self._snapshots)}", title), (before, after), requests)
+
+    def save_if_restless(self) -> None:
+        if not self._snapshots:
+            self.save(RESTLESS)
 
     def save_the_install(self) -> None:
         """For a case that never waited for rest."""

@@ -4,6 +4,7 @@ import copy
 import json
 import random
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -13,7 +14,7 @@ from conformance.oracles.snapshots import Made, Snapshot
 from conformance.reporting.diff.comparison import Diff
 from conformance.reporting.diff.facts import FactFinder
 from conformance.reporting.diff.output import as_markdown, as_page
-from conformance.reporting.diff.states import SavedState, StateWriter, read_states
+from conformance.reporting.diff.states import RESTLESS, SavedState, StateWriter, read_states
 from conformance.reporting.own_files import STATES
 from conformance.reporting.results import Decision, Result, Run
 from conformance.reporting.run_folder import RunFolder
@@ -137,6 +138,14 @@ def test_a_new_kind_of_request_is_a_change(diff):
 def test_a_build_that_does_not_install_has_changed(diff):
     status, printed = diff([state("a")], [], verdict="failed")
     assert (status, "no longer comes to rest" in printed) == (1, True)
+
+
+def test_an_install_that_never_came_to_rest_is_compared_only_with_one_that_did(diff):
+    broken = replace(state("a", reader=("get, list", "get")), input=RESTLESS)
+    _, printed = diff([state("a")], [broken], verdict="failed")
+    assert "no longer comes to rest" in printed and "may no longer list" in printed
+    status, printed = diff([replace(state("a"), input=RESTLESS)], [broken], verdict="failed")
+    assert (status, "no input in common" in printed) == (2, True)
 
 
 @pytest.mark.parametrize(

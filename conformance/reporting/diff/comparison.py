@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.reporting.diff.changes import RUNS, Change, Difference, changes_between, merged
-from conformance.reporting.diff.states import SavedState, read_states
+from conformance.reporting.diff.states import RESTLESS, SavedState, read_states
 from conformance.reporting.own_files import STATES
 from conformance.reporting.results import Run
 from conformance.reporting.run_folder import read_run
@@ -31,8 +31,9 @@ class Diff:
         if old.product != new.product:
             raise UsageError(f"one run is of {old.product} and the other of {new.product}; give two of one target")
         by_case = [_states_in(folder, run) for folder, run in ((old_folder, old), (new_folder, new))]
-        before, after = map(_by_input, by_case)
-        lost = merged(_without_states([old, new], by_case))
+        rested = [{case: states for case, states in side.items() if states[0].input != RESTLESS} for side in by_case]
+        before, after = (_by_input(rested[own] | _restless(by_case[own], rested[1 - own])) for own in (0, 1))
+        lost = merged(_without_states([old, new], rested))
         if not (common := len(before.keys() & after.keys())) and not lost:
             raise UsageError(
                 "the two runs have no input in common; make both with `explore` and the same --strategy and --seed, "
@@ -78,6 +79,17 @@ def _states_in(folder: Path, run: Run) -> dict[str, list[SavedState]]:
     return {case: states for case, states in found.items() if states}
 
 
+def _restless(
+    own: Mapping[str, Sequence[SavedState]], other: Mapping[str, Sequence[SavedState]]
+) -> dict[str, list[SavedState]]:
+    """Where only the other run's install came to rest, the last state of this one may show why."""
+    return {
+        case: [replace(states[0], input=other[case][0].input, requests=other[case][0].requests)]
+        for case, states in own.items()
+        if states[0].input == RESTLESS and case in other and other[case][0].title == states[0].title
+    }
+
+
 def _by_input(by_case: Mapping[str, Sequence[SavedState]]) -> dict[str, list[SavedState]]:
     by_input = defaultdict(list)
     for state in (state for states in by_case.values() for state in states):
@@ -88,7 +100,7 @@ def _by_input(by_case: Mapping[str, Sequence[SavedState]]) -> dict[str, list[Sav
 def _without_states(
     runs: Sequence[Run], by_case: Sequence[Mapping[str, object]]
 ) -> Iterator[tuple[Difference, dict[str, str]]]:
-    """A build that does not even install has no facts, which must not read as no change."""
+    """A build that does not even install may have no facts, which must not read as no change."""
     for own, other, values in ((1, 0, (True, None)), (0, 1, (None, True))):
         for result in runs[own].results:
             is_broken = result.started and result.verdict in ("failed", "inconclusive")

@@ -10,6 +10,7 @@ from conformance.kube.api import Object
 from conformance.reporting.diff.facts import Facts
 
 FORMAT = 1
+RESTLESS = "an install that never came to rest"  # in place of an input
 MAX_BYTES = 200 * 1024 * 1024
 _READS, _INCIDENTAL = ("get", "list", "watch"), ("events", "leases")
 
