@@ -26,7 +26,9 @@ class Record:
                 self._save({"time": started, "type": "object", "change": "EXISTING", "object": existing})
 
     def unread(self) -> Iterator[Entry]:
-        """Move `state` through the entries that have arrived, one at a time."""
+        """Move `state` through the entries that have arrived, one at a time. A closed record stands still."""
+        if self._file.closed:
+            return
         end = len(self._recorder.entries)
         while self.position < end:
             entry = self._recorder.entries[self.position]

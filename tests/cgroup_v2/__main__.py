@@ -51,7 +51,7 @@ def assemble(root):
 
 def boot(kernel, disk, init):
     """Whether the guest says that all is well."""
-    machine = ["-machine", "q35", "-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "6G"]
+    machine = ["-machine", "q35", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "6G"]
     drive = ["-drive", f"file={disk},format=raw,if=none,id=root,snapshot=on", "-device", "nvme,drive=root,serial=1"]
     start = ["-kernel", kernel, "-append", f"root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off {init}"]
     command = [QEMU, *machine, *drive, *start, "-nic", "none", "-nographic", "-no-reboot"]
