@@ -20,6 +20,7 @@ QEMU = "qemu-system-x86_64"
 PACKAGES = "linux-image-cloud-amd64 systemd dbus kmod iproute2 util-linux mount coreutils dash bash grep sed base-files"
 INITS = {"systemd": "init=/lib/systemd/systemd systemd.unit=guest.service", "container": "init=/guest/container"}
 UNUSED = ("downloads", "allure", "nodejs", "node-", "layer-node", "debian-node", "image-", "vm-", "tmp")
+UNUSED += ("layer-suite", "layer-gpu-operator", "unpacked-", "dockerd")
 
 
 def copy(source, destination):
@@ -35,6 +36,7 @@ def assemble(root):
     subprocess.run(["chroot", root, "/sbin/depmod", kernel.name.removeprefix("vmlinuz-")], check=True)
     files = suite_files() | {"guest": HERE, "etc/systemd/system/guest.service": HERE / "guest.service"}
     files |= {"etc/passwd": "root:x:0:0::/root:/bin/sh\n", "etc/group": "root:x:0:\n", "etc/machine-id": "1" * 32}
+    files["etc/hosts"] = "127.0.0.1 localhost\n"
     for path, source in files.items():
         if isinstance(source, str):
             (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +53,7 @@ def assemble(root):
 
 def boot(kernel, disk, init):
     """Whether the guest says that all is well."""
-    machine = ["-machine", "q35", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "6G"]
+    machine = ["-machine", "q35", "-accel", "tcg", "-cpu", "Westmere", "-smp", "2", "-m", "6G"]
     drive = ["-drive", f"file={disk},format=raw,if=none,id=root,snapshot=on", "-device", "nvme,drive=root,serial=1"]
     start = ["-kernel", kernel, "-append", f"root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off {init}"]
     command = [QEMU, *machine, *drive, *start, "-nic", "none", "-nographic", "-no-reboot"]

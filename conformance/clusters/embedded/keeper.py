@@ -30,14 +30,14 @@ def main() -> None:
         greet(folder, port=listener.getsockname()[1])
         if not os.read(0, 1):  # the owner writes the plan first
             return
-        keeper = os.pidfd_open(os.getpid())
+        keeper = linux.open_process(os.getpid())
         linux.unshare(linux.NEW_PIDS)
         init = fork(lambda: run_control_plane(folder, listener, claimed, keeper))
         cleanup.callback(os.waitpid, init, 0)
         for cgroup in claimed.values():
             cleanup.callback(cgroups.thaw, cgroup)
         cleanup.callback(os.kill, init, signal.SIGKILL)
-        outlast_owner(folder, os.pidfd_open(init))
+        outlast_owner(folder, linux.open_process(init))
 
 
 def fork(run: Callable[[], NoReturn]) -> int:

@@ -1,4 +1,4 @@
-"""The system calls that Python 3.11 does not offer."""
+"""The system calls that Python 3.11 does not offer, or not in every build."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ NEW_MOUNTS, NEW_CGROUP, NEW_UTS, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000
 NEW_USER, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
 READ_ONLY, REMOUNT, BIND, RECURSIVE, PRIVATE, SHARED = 1, 32, 4096, 16384, 1 << 18, 1 << 20
 
-_DETACH = 2
+_DETACH, _PIDFD_OPEN = 2, 434
 _PIVOT_ROOT = {"x86_64": 155, "aarch64": 41}
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -20,6 +20,13 @@ def unshare(flags: int) -> None:
 
 def enter(namespace: int) -> None:
     _checked(_libc.setns(namespace, 0), "enter a namespace")
+
+
+def open_process(pid: int) -> int:
+    """A descriptor that becomes readable when it ends. conda's Python has no `os.pidfd_open`."""
+    descriptor: int = _libc.syscall(_PIDFD_OPEN, pid, 0)
+    _checked(min(descriptor, 0), "watch a process")
+    return descriptor
 
 
 def mount(source: Path | str, target: Path | str, filesystem: str = "", flags: int = 0, options: str = "") -> None:

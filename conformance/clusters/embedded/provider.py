@@ -86,10 +86,10 @@ class EmbeddedCluster(OwnCluster):
 
     def boot(self, images: Sequence[Image]) -> None:
         self._configure()
+        self.api = Api(self.kubeconfig)  # first, since a keeper that fails takes the folder with it
         self._lifeline.proceed()
         with ThreadPoolExecutor() as background:
             environment = background.submit(self._prepare_nodes)
-            self.api = Api(self.kubeconfig)
             self.await_start("the API server", lambda: self._lifeline.require_alive() and self.api.text("/readyz"))
             (self._folder / API_IS_UP).touch()
             if not self.shape.real_time:

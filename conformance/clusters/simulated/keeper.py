@@ -38,14 +38,14 @@ def main() -> None:
         greet(folder, port=listener.getsockname()[1])
         if not os.read(0, 1):  # the owner writes the plan first
             return
-        keeper = os.pidfd_open(os.getpid())
+        keeper = linux.open_process(os.getpid())
         if os.geteuid():
             _become_root_of_a_namespace()
         linux.unshare(linux.NEW_PIDS)
         init = fork(lambda: _run_cluster(folder, listener, keeper))
         cleanup.callback(os.waitpid, init, 0)
         cleanup.callback(os.kill, init, signal.SIGKILL)
-        outlast_owner(folder, os.pidfd_open(init))
+        outlast_owner(folder, linux.open_process(init))
 
 
 def spawn(service: Service) -> int:
