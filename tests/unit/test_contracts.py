@@ -106,6 +106,8 @@ def test_an_older_image_is_not_held_to_what_came_later_nor_a_foreign_one_to_anyt
 def test_on_openshift_a_privileged_pod_needs_constraints():
     assert lacks(SOUND + CONSTRAINTS % "") == {"constraints"}
     assert lacks(SOUND + CONSTRAINTS % "'system:serviceaccount:here:agent'") == set()
+    among_the_hosts = SOUND.replace("serviceAccountName: agent", "serviceAccountName: agent\n      hostPID: true")
+    assert lacks(among_the_hosts + CONSTRAINTS % "'system:serviceaccount:here:agent'") == {"constraints"}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from conformance.targets.contracts import Contracts, Need, variables_of
 
 Lack = tuple[str, str]  # what it lacks, and what is there instead
 _CONSTRAINTS = "SecurityContextConstraints"
+_OF_THE_HOST = {"hostPID": "allowHostPID", "hostIPC": "allowHostIPC", "hostNetwork": "allowHostNetwork"}
 
 
 def breaches(objects: Objects, contracts: Contracts) -> Iterator[Offence]:
@@ -104,11 +105,15 @@ def _of_rights(need: Need, objects: Objects, workload: Workload) -> Iterator[Lac
 
 
 def _unconstrained(objects: Objects) -> Iterator[Offence]:
-    """OpenShift admits a privileged pod only if its account may use constraints that allow it."""
+    """OpenShift admits a privileged pod only if its account may use constraints that allow all that it asks."""
     constraints = objects.of(_CONSTRAINTS)
     for workload in objects.workloads if constraints else ():
         account = workload.spec.get("serviceAccountName", "default")
-        permissive = [found for found in constraints if found.get("allowPrivilegedContainer")]
+        asked = [
+            "allowPrivilegedContainer",
+            *(switch for key, switch in _OF_THE_HOST.items() if workload.spec.get(key)),
+        ]
+        permissive = [found for found in constraints if all(map(found.get, asked))]
         names = ["privileged", *(found["metadata"]["name"] for found in permissive)]
         held, users = (
             rights_of(objects, account, False),
@@ -119,7 +124,7 @@ def _unconstrained(objects: Objects) -> Iterator[Offence]:
         if any(map(_is_privileged, workload.containers)) and not (may_use or is_listed):
             expected, seen = (
                 "OpenShift admits its pods",
-                f"the account {account} may use no constraints with privileges",
+                f"the account {account} may use no constraints with {' and '.join(asked)}",
             )
             yield inconsistency(f"{workload.name} lacks constraints", expected, seen, breaks_pod=True)
 
