@@ -9,6 +9,11 @@ from yaml.composer import Composer
 
 from conformance.errors import UsageError
 
+_SLIPS = {  # of pasting, which the parser's own words do not name
+    b"```": "remove its Markdown fences",
+    "\N{NO-BREAK SPACE}".encode(): "replace its no-break spaces with plain ones",
+    b"\n\t": "indent with spaces, not tabs",
+}
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
@@ -91,7 +96,8 @@ def read_documents(path: Path) -> list[Document]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         if isinstance(error, _RepeatedKey):
             raise UsageError(f"{path}{line}: {error.problem} is given twice; remove one") from error
-        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); correct the file") from error
+        remedy = next((remedy for sign, remedy in _SLIPS.items() if sign in content), "correct the file")
+        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); {remedy}") from error
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: invalid JSON ({error.msg}); correct the file") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
