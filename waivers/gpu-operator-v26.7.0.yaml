@@ -40,3 +40,22 @@ waivers:
   - scenario: invariant/no-forbidden/list-cronjobs   # advisory, so it gates only under --strict
     expires: *until
     reason: "Cleaning up after a disabled operand lists CronJobs, which the chart does not allow; it expects the refusal"
+  - scenario: contracts/mps
+    step: every program gets what it needs
+    expires: *until
+    reason: &mps "Upstream bug: the MPS daemon's config manager looks for its process under another name"
+  - {scenario: contracts/mps/nvidia-device-plugin-mps-control-daemon-lacks-a-process-to-signal, expires: *until, reason: *mps}
+  - {scenario: mps-by-label, step: "* the MPS daemon keeps its pods and nothing restarts", expires: *until, reason: *mps}
+  - {scenario: mps-by-label/mps-daemon, expires: *until, reason: *mps}
+  - scenario: system-upgraded/rhel-cluster-policy
+    step: each node has one driver, with the tag and the mounts for its system
+    expires: *until
+    reason: &release "Upstream bug: ClusterPolicy does not notice that a node's system has a new release"
+  - {scenario: system-upgraded/rhel-cluster-policy/rhel10-0-tag, expires: *until, reason: *release}
+  - scenario: passthrough-vgpu-switch/through-containers
+    step: ClusterPolicy ready, with running operands that offer and export every GPU (wait 5)
+    expires: *until
+    reason: "Upstream bug: the sandbox validator is not restarted when a node without a driver changes its workload"
+  - scenario: invariant/nothing-stranded/cordoned-node
+    expires: *until
+    reason: "Upstream bug: switching automatic upgrades off leaves a node cordoned"
