@@ -1,6 +1,8 @@
 """Reading the YAML and JSON files that users write for the suite. Chart values are Helm's to read."""
 
 import json
+import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,9 @@ from yaml.composer import Composer
 from conformance.errors import UsageError
 
 _SLIPS = {  # of pasting, which the parser's own words do not name
-    b"```": "remove its Markdown fences",
+    rb"^```": "remove its Markdown fences",
     "\N{NO-BREAK SPACE}".encode(): "replace its no-break spaces with plain ones",
-    b"\n\t": "indent with spaces, not tabs",
+    rb"^ *\t": "indent with spaces, not tabs",
 }
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 100_000
@@ -96,8 +98,7 @@ def read_documents(path: Path) -> list[Document]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         if isinstance(error, _RepeatedKey):
             raise UsageError(f"{path}{line}: {error.problem} is given twice; remove one") from error
-        remedy = next((remedy for sign, remedy in _SLIPS.items() if sign in content), "correct the file")
-        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); {remedy}") from error
+        raise UsageError(f"{path}{line}: invalid YAML ({error.problem}); {_remedy(content, error)}") from error
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: invalid JSON ({error.msg}); correct the file") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -130,6 +131,14 @@ def merged(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
 
 class _RepeatedKey(yaml.MarkedYAMLError):
     pass
+
+
+def _remedy(content: bytes, error: yaml.MarkedYAMLError) -> str:
+    """The parser may notice a slip only on the next line."""
+    at = error.problem_mark.line if error.problem_mark else 0
+    lines = content.removeprefix(BOM_UTF8).splitlines()[max(at - 1, 0) : at + 1]
+    found = (remedy for line in reversed(lines) for sign, remedy in _SLIPS.items() if re.search(sign, line))
+    return next(found, "correct the file")
 
 
 def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:

@@ -57,12 +57,17 @@ class GpuProfile:
             raise UsageError(f"{self.source}: set system.num_devices to a number from 1 to {MAX_GPUS}")
         return count
 
-    def table(self, node: str, count: int | None = None) -> str:
+    @property
+    def versions(self) -> tuple[str, int]:
+        """Of the driver and of CUDA, as NVML gives them."""
         version = self._text(self.content, "system.driver_version")
         if not re.fullmatch(r"[\w.-]+", version):
             raise UsageError(f"{self.source}: set system.driver_version to a version such as 550.163.01")
         cuda = 1000 * self._number(self.content, "system.cuda_version_major", 12)
-        cuda += 10 * self._number(self.content, "system.cuda_version_minor", 0)
+        return version, cuda + 10 * self._number(self.content, "system.cuda_version_minor", 0)
+
+    def table(self, node: str, count: int | None = None) -> str:
+        version, cuda = self.versions
         nvml = self._text(self.content, "system.nvml_version", f"12.{version}")
         gpus = [self._gpu(node, index) for index in range(self.gpu_count if count is None else count)]
         if len({gpu["minor"] for gpu in gpus if gpu["minor"] < MAX_GPUS}) != len(gpus):

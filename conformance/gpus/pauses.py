@@ -33,6 +33,9 @@ FOR_A_DRIVER = Pause(
     "paused-for-driver-upgrade",
     (*_MONITORS, *_SANDBOX, *_OF_DRA, "operator-validator", "container-toolkit", "mig-manager", "vgpu-device-manager"),
 )
+# Before v0.12.0 it pauses its operands even without a module, and only that makes a sandbox validator look again.
+PAUSES_WITHOUT_A_MODULE = "PAUSES_WITHOUT_A_MODULE"  # the variable that says so
+OF_SANDBOXES = Pause(FOR_A_DRIVER.mark, (*_SANDBOX, "vgpu-device-manager"))
 # It goes last, since pods with claims cannot end without it.
 OF_THE_DRA_PLUGIN = Pause(FOR_A_DRIVER.mark, ("dra-driver",))
 FOR_MIG = Pause("paused-for-mig-change", _MONITORS)

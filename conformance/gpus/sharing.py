@@ -80,6 +80,14 @@ def _mig_resource(profile: str) -> str:
     return f"nvidia.com/mig-{profile.replace('+', '.')}"
 
 
+def version_labels(driver: str, cuda: int) -> dict[str, str]:
+    """Of feature discovery, from the two versions as NVML gives them."""
+    return {
+        "nvidia.com/cuda.driver-version.full": driver,
+        "nvidia.com/cuda.runtime-version.full": f"{cuda // 1000}.{cuda % 1000 // 10}",
+    }
+
+
 def feature_labels(gpus: Sequence[Gpu], config: PluginConfig) -> dict[str, str]:
     """Those of feature discovery's labels that say what the node offers, or that the operator reads."""
     if not gpus:

@@ -6,7 +6,7 @@ import sys
 import time
 
 from conformance.gpus.evictions import may_evict, pods_to_evict
-from conformance.gpus.pauses import DEPLOY, FOR_A_DRIVER, OF_THE_DRA_PLUGIN
+from conformance.gpus.pauses import DEPLOY, FOR_A_DRIVER, OF_SANDBOXES, OF_THE_DRA_PLUGIN, PAUSES_WITHOUT_A_MODULE
 from mocks.node.kernel import Kernel
 from mocks.operands.driver import withdraw
 from mocks.operands.kube import Kube, KubeError, Object
@@ -45,6 +45,8 @@ def clear_the_way(node: OwnNode, kernel: Kernel, evicts: bool) -> None:
             node.patch({"spec": {"unschedulable": True}})
             pods = pods_to_evict(node.pods(everywhere=True), os.environ)
             wait_for("the GPU pods to leave", lambda: [*map(evict, pods)].count(False) == 0)
+    elif os.environ.get(PAUSES_WITHOUT_A_MODULE):
+        node.pause(OF_SANDBOXES)
     node.pause(OF_THE_DRA_PLUGIN)
     if must_unload:
         withdraw(kernel)

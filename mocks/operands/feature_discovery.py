@@ -2,7 +2,7 @@
 
 import os
 
-from conformance.gpus.sharing import feature_labels
+from conformance.gpus.sharing import feature_labels, version_labels
 from mocks.node.feature_labels import FILES, NODE_NAME_LABEL
 from mocks.operands.configs import plugin_config
 from mocks.operands.kube import Kube, Object
@@ -50,7 +50,10 @@ def main() -> None:
     published = None
     try:
         for reload in reloads():
-            if (labels := feature_labels(Nvml().layout(), plugin_config())) != published:
+            nvml = Nvml()
+            labels = feature_labels(nvml.layout(), plugin_config())
+            labels |= version_labels(*nvml.versions()) if labels else {}
+            if labels != published:
                 (publish_node_feature if uses_api else publish_file)(published := labels)
                 print(*(f"{name}={value}" for name, value in labels.items()))
             reload.wait(_SECONDS)

@@ -51,6 +51,10 @@ class Nvml:
         """The GPUs with their MIG devices."""
         return [self._laid_out(gpu) for gpu in self.gpus()]
 
+    def versions(self) -> tuple[str, int]:
+        """Of the driver and of CUDA."""
+        return self._text("nvmlSystemGetDriverVersion"), self._number("nvmlSystemGetCudaDriverVersion")
+
     def event_set(self) -> ctypes.c_void_p:
         """For the Xids of all GPUs, as far as the library can report them."""
         events = ctypes.c_void_p()
@@ -105,9 +109,9 @@ class Nvml:
         self._call(function, *arguments, ctypes.byref(number))
         return number.value
 
-    def _text(self, function: str, device: ctypes.c_void_p) -> str:
+    def _text(self, function: str, *arguments: object) -> str:
         text = ctypes.create_string_buffer(96)
-        self._call(function, device, text, len(text))
+        self._call(function, *arguments, text, len(text))
         return text.value.decode()
 
     def _call(self, function: str, *arguments: object) -> None:

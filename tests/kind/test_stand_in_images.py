@@ -62,3 +62,4 @@ def test_feature_discovery_writes_its_labels(start):
         plugin.exec(["sh", "-c", "grep -h product /etc/kubernetes/*/features.d/gfd | sed s/.*=//"]).output
         == b"NVIDIA-T4\n"
     )
+    assert b"cuda.driver-version.full=580.65.06\n" in plugin.exec(["sh", "-c", "cat /etc/kubernetes/*/*/gfd"]).output

@@ -58,9 +58,13 @@ metadata: {{name: agent, namespace: ""}}
 roleRef: {{kind: ClusterRole, name: agent}}
 subjects: [{{kind: ServiceAccount, namespace: here, name: agent}}]
 """
-CONSTRAINTS = (
-    "---\n{kind: SecurityContextConstraints, metadata: {name: own}, allowPrivilegedContainer: true, users: [%s]}"
-)
+CONSTRAINTS = """---
+kind: SecurityContextConstraints
+metadata: {name: own}
+users: ["system:serviceaccount:here:agent"]
+allowPrivilegedContainer: true
+allowHostDirVolumePlugin: true
+"""
 
 
 def lacks(text, version=(0, 20, 0)):
@@ -104,10 +108,26 @@ def test_an_older_image_is_not_held_to_what_came_later_nor_a_foreign_one_to_anyt
 
 
 def test_on_openshift_a_privileged_pod_needs_constraints():
-    assert lacks(SOUND + CONSTRAINTS % "") == {"constraints"}
-    assert lacks(SOUND + CONSTRAINTS % "'system:serviceaccount:here:agent'") == set()
-    among_the_hosts = SOUND.replace("serviceAccountName: agent", "serviceAccountName: agent\n      hostPID: true")
-    assert lacks(among_the_hosts + CONSTRAINTS % "'system:serviceaccount:here:agent'") == {"constraints"}
+    assert lacks(SOUND + CONSTRAINTS) == set()
+    for old in ("here:agent", "allowPrivilegedContainer", "allowHostDirVolumePlugin"):
+        assert lacks(SOUND + CONSTRAINTS.replace(old, "other")) == {"constraints"}
+
+
+@pytest.mark.parametrize(
+    ("of_the_pod", "port", "switches"),
+    [
+        ("hostPID: true", "{containerPort: 80}", ["allowHostPID"]),
+        ("", "{containerPort: 80, hostPort: 80}", ["allowHostPorts"]),
+        ("hostNetwork: true", "{containerPort: 80}", ["allowHostNetwork", "allowHostPorts"]),
+    ],
+)
+def test_the_constraints_must_allow_all_that_it_asks_of_the_host(of_the_pod, port, switches):
+    asking = SOUND.replace("serviceAccountName: agent", f"serviceAccountName: agent\n      {of_the_pod}")
+    asking = asking.replace("- name: main", f"- name: main\n        ports: [{port}]") + CONSTRAINTS
+    allowing = asking + "".join(f"{switch}: true\n" for switch in switches)
+    assert lacks(allowing) == set()
+    for switch in switches:
+        assert lacks(allowing.replace(f"{switch}: true", f"{switch}: false")) == {"constraints"}
 
 
 @pytest.mark.parametrize(

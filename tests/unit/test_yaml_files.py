@@ -67,6 +67,7 @@ def test_what_yaml_would_change_stays_text(read):
         ("```yaml\na: 1\n```", "Markdown fences"),
         ("a:\N{NO-BREAK SPACE}1\nb: 2", "no-break spaces"),
         ("a:\n\tb: 1", "not tabs"),
+        ("a: |\n  ```\n  \tb\N{NO-BREAK SPACE}\nc: 1\nd: 2\ne: [", "line 7.*correct the file"),
         ("a: &loop [*loop]", "expands past"),
         ("a: " + "[" * 5000, "YAML"),
     ],

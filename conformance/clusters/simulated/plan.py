@@ -1,7 +1,7 @@
 """What the owner of a simulated cluster tells the process that runs it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ class Machine:
     gpus: list[dict[str, Any]]  # as rows of the mock kernel's table
     runtime: str
     architecture: str
+    version_labels: dict[str, str] = field(default_factory=dict)  # that feature discovery publishes
 
 
 @dataclass(frozen=True)

@@ -136,8 +136,9 @@ class PodWorker:
     async def _simulate(self, container: Object, is_init: bool) -> int:
         shared, printed = self._shared, self.printed[container["name"]]
         ready = partial(self.status.is_ready, container["name"])
+        variables = shared.images[container["image"]].environment
         simulated = Container(
-            container, self.pod, self.node, shared.client, shared.activity, shared.seconds, printed, ready
+            container, self.pod, self.node, shared.client, shared.activity, shared.seconds, printed, ready, variables
         )
         try:
             await (run_to_its_end if is_init else run_for_ever)(simulated)

@@ -32,6 +32,10 @@ class UnpackedImage:
     layers: list[str]  # their folders, the lowest first
     config: Object  # as in an OCI image
 
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(pair.split("=", 1) for pair in self.config.get("Env") or ())
+
 
 class Process:
     """One run of a container."""
@@ -105,7 +109,7 @@ class Process:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _environment(self, client: Client, image: UnpackedImage) -> dict[str, str]:
-        environment = dict(pair.split("=", 1) for pair in image.config.get("Env") or ())
+        environment = image.environment
         environment |= {"KUBERNETES_SERVICE_HOST": API_SERVICE_ADDRESS, "KUBERNETES_SERVICE_PORT": "443"}
         environment |= {"HOSTNAME": self._pod["metadata"]["name"], "GOMAXPROCS": os.environ["GOMAXPROCS"]}
         for source in self._container.get("envFrom", ()):

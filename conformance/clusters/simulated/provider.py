@@ -26,6 +26,7 @@ from conformance.clusters.simulated.control_plane import configure_control_plane
 from conformance.clusters.simulated.plan import CONTROL, Machine, Plan
 from conformance.clusters.simulated.reset import Contents, contents_of_a_new_cluster, empty
 from conformance.errors import Inconclusive, MissingCapability, UsageError
+from conformance.gpus.sharing import version_labels
 from conformance.images.base import PAUSE_IMAGE
 from conformance.images.oci import Image, Layer
 from conformance.kube.api import Api, Kind, Object
@@ -183,7 +184,8 @@ class SimulatedCluster(OwnCluster):
         for index, name in enumerate(self._machines):
             pool = shape.pool_of(index)
             hardware = shape.gpu_profile.rows(name, pool.gpus or 0), pool.runtime, pool.architecture
-            machines.append(Machine(name, pool.node_labels, pool.node_taints, pool.os_release, *hardware))
+            versions = version_labels(*shape.gpu_profile.versions)
+            machines.append(Machine(name, pool.node_labels, pool.node_taints, pool.os_release, *hardware, versions))
         return machines
 
     def _configure(self) -> None:

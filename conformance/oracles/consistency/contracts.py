@@ -109,10 +109,7 @@ def _unconstrained(objects: Objects) -> Iterator[Offence]:
     constraints = objects.of(_CONSTRAINTS)
     for workload in objects.workloads if constraints else ():
         account = workload.spec.get("serviceAccountName", "default")
-        asked = [
-            "allowPrivilegedContainer",
-            *(switch for key, switch in _OF_THE_HOST.items() if workload.spec.get(key)),
-        ]
+        asked = ["allowPrivilegedContainer", *_switches_for_the_host(workload)]
         permissive = [found for found in constraints if all(map(found.get, asked))]
         names = ["privileged", *(found["metadata"]["name"] for found in permissive)]
         held, users = (
@@ -127,6 +124,15 @@ def _unconstrained(objects: Objects) -> Iterator[Offence]:
                 f"the account {account} may use no constraints with {' and '.join(asked)}",
             )
             yield inconsistency(f"{workload.name} lacks constraints", expected, seen, breaks_pod=True)
+
+
+def _switches_for_the_host(workload: Workload) -> Iterator[str]:
+    spec, ports = workload.spec, [port for container in workload.containers for port in container.get("ports") or ()]
+    yield from (switch for key, switch in _OF_THE_HOST.items() if spec.get(key))
+    if any(port.get("hostPort") or spec.get("hostNetwork") for port in ports):  # there, each port is the host's
+        yield "allowHostPorts"
+    if any("hostPath" in volume for volume in spec.get("volumes") or ()):
+        yield "allowHostDirVolumePlugin"
 
 
 def _is_privileged(container: Object) -> bool:

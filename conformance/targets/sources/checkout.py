@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from conformance.errors import UsageError
+from conformance.gpus.pauses import PAUSES_WITHOUT_A_MODULE
 from conformance.images.base import base_image
 from conformance.images.executables import program_files
 from conformance.images.oci import Image, digest_of, folder_digest, layer
@@ -16,6 +17,7 @@ from conformance.targets.target import DRA_DRIVER, OPERATOR, reference_for
 
 _OPERATOR_CHART = "deployments/gpu-operator"
 _PUBLISHES_NODE_FEATURES = (0, 19)  # from this version on, feature discovery does by default
+_NEEDS_A_MODULE_TO_PAUSE = (0, 12)  # of the driver manager
 HOOK_PROGRAMS = ("manage-crds", "cleanup-gpuclusters")
 REPLACING = {  # the executables that take a stand-in's place
     "validator": ("nvidia-validator",),
@@ -60,9 +62,7 @@ def operand_image(
 ) -> Image:
     """The stand-in's image, with real programs in the place of its own. It acts like that version of the real one."""
     files = program_files(programs, architecture) | (_checked_out(role, checkout) if checkout and programs else {})
-    has_new_default = role == "feature-discovery" and version >= _PUBLISHES_NODE_FEATURES
-    environment = {"USE_NODE_FEATURE_API": "true"} if has_new_default else {}
-    return stand_in_image(role, reference_for(role), architecture, files, environment)
+    return stand_in_image(role, reference_for(role), architecture, files, _variables_of(role, version))
 
 
 def digests_of_files(role: str, checkout: Path) -> dict[str, str]:
@@ -76,6 +76,15 @@ def revision_of(checkout: Path) -> str:
         return ""
     command = ["git", "-C", str(checkout), "describe", "--always", "--exclude=*", "--abbrev=12", "--dirty"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def _variables_of(role: str, version: Version) -> dict[str, str]:
+    """They tell a stand-in how that version behaves."""
+    if role == "feature-discovery" and version >= _PUBLISHES_NODE_FEATURES:
+        return {"USE_NODE_FEATURE_API": "true"}
+    if role == "driver-manager" and () < version < _NEEDS_A_MODULE_TO_PAUSE:
+        return {PAUSES_WITHOUT_A_MODULE: "true"}
+    return {}
 
 
 def _checked_out(role: str, checkout: Path) -> dict[str, Path | str]:

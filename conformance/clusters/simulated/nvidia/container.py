@@ -32,10 +32,11 @@ class Container:
     seconds: float  # that a container takes to get ready
     log: list[str]
     report_ready: Callable[[], None]
+    of_its_image: Mapping[str, str]  # variables
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        return environment_of(self.spec)
+        return {**self.of_its_image, **environment_of(self.spec)}
 
     @property
     def script(self) -> str:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from conformance.clusters.simulated.nvidia.container import Container, Crash
 from conformance.gpus.evictions import may_evict, pods_to_evict
-from conformance.gpus.pauses import DEPLOY, FOR_A_DRIVER, OF_THE_DRA_PLUGIN
+from conformance.gpus.pauses import DEPLOY, FOR_A_DRIVER, OF_SANDBOXES, OF_THE_DRA_PLUGIN, PAUSES_WITHOUT_A_MODULE
 from conformance.images.stand_ins import command_of, role_of
 from conformance.kube.api import NODE, POD, Object
 from conformance.kube.objects import is_terminating, name_of
@@ -54,6 +54,8 @@ async def clear_the_way(manager: Container) -> None:
                 await _set_cordon(manager, True)
                 for pod in pods_to_evict([*node.pods.values()], manager.environment):
                     await _evict(manager, pod)
+        elif manager.environment.get(PAUSES_WITHOUT_A_MODULE):
+            await manager.pause(OF_SANDBOXES)
         await manager.pause(OF_THE_DRA_PLUGIN)
         if must_unload:
             _unload(manager)

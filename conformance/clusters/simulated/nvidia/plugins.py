@@ -29,6 +29,7 @@ async def run_feature_discovery(discovery: Container) -> None:
     await node.until(lambda: node.loaded)
     async for config in _configs(discovery):
         labels, earlier = feature_labels(node.gpus, config), node.annotations.get(FEATURE_LABELS, "").split(",")
+        labels |= node.machine.version_labels if labels else {}
         await discovery.label(dict.fromkeys(filter(None, earlier)) | labels, {FEATURE_LABELS: ",".join(sorted(labels))})
         discovery.report_ready()
 
