@@ -36,6 +36,7 @@ from conformance.targets.profile import profile_of
 from conformance.targets.target import DRA_DRIVER
 
 _UNITS = {"s": 1, "m": 60, "h": 3600}
+_SIMULATED_PER_WORKER = 2  # each waits for about half of its time
 _SIMULATED_INSTALL = "install=90"  # seconds; with simulated pods, a target that needs longer is not going to work
 
 
@@ -76,8 +77,12 @@ def explore(parsed: Namespace) -> int:
             say = partial(_say, settings)
             say(f"Exploring {settings.source.name} in {len(tasks)} parts: {', '.join(strategies)}")
             saver = Saver(environment, settings, real.provider.name if real else "")
-            with pool_of(options.workers, Worker(environment, real, saver)) as pool:
-                campaign = Campaign(environment, pool, saver, pending, real is not None, say)
+            worker = Worker(environment, real, saver)
+            with (
+                pool_of(options.workers * _SIMULATED_PER_WORKER, worker) as pool,
+                pool_of(options.workers, worker) as confirming,
+            ):
+                campaign = Campaign(environment, pool, saver, pending, confirming if real else None, say)
                 with interrupts.allowed():
                     campaign.run(tasks, options.seed, until)
             part = f"-{options.shard.replace('/', '-of-')}" if options.shard else ""

@@ -40,10 +40,10 @@ def pending_result(task: Task, is_self_check: bool, command: str) -> Result:
 @dataclass
 class Campaign:
     environment: OwnEnvironment
-    pool: Pool
+    pool: Pool  # with simulated clusters
     saver: Saver
     pending: dict[str, Result]  # by the id of each task
-    can_confirm: bool
+    confirming: Pool | None  # with real kubelets
     say: Callable[[str], None]
     harvest: Harvest = field(default_factory=Harvest)
     _surveys: dict[str, Survey] = field(default_factory=dict)  # by the name of a setup
@@ -195,17 +195,17 @@ class Campaign:
                     self.say(
                         f"        {finding.id} " + (f"is {outcome.finding.id}" if outcome else "did not show again")
                     )
-        if self.can_confirm and fresh:
-            self._confirm(sorted(fresh.values(), key=lambda verified: verified.finding.id))
+        if self.confirming and fresh:
+            self._confirm(self.confirming, sorted(fresh.values(), key=lambda verified: verified.finding.id))
 
-    def _confirm(self, shrunk: Sequence[Verified]) -> None:
+    def _confirm(self, pool: Pool, shrunk: Sequence[Verified]) -> None:
         self.say(f"Confirming {len(shrunk)} findings on real kubelets")
         groups = defaultdict(list)
         for verified in shrunk:
             groups[verified.finding.stage, json.dumps(saved_steps(verified.finding.steps))].append(verified)
         batches = _batches([*groups.values()], lambda alike: alike[0].finding.stage, _FINDINGS_IN_A_BATCH)
         calls = [(batch, self._noise(batch[0][0].finding.stage)) for batch in batches]
-        list(self.pool.each_done(Worker.confirm, calls))  # the workers save and show each outcome
+        list(pool.each_done(Worker.confirm, calls))  # the workers save and show each outcome
 
     def _noise(self, stage: Stage) -> Sequence[str]:
         return self._surveys.get(stage.setup_name, Survey()).noise

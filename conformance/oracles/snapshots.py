@@ -40,7 +40,7 @@ class Snapshot:
     unready: tuple[str, ...] = ()  # what has not converged
     overstated: Mapping[str, str] = field(default_factory=dict)  # ready resources, each with what contradicts that
     doubled: tuple[str, ...] = ()  # the containers that two DaemonSets run on one node
-    is_held_up: bool = False  # by an image that the cluster lacks, or by a rollout that waits for an administrator
+    is_held_up: bool = False  # by something that the cluster lacks, or by a rollout that waits for an administrator
 
     @property
     def workloads(self) -> dict[str, Made]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ from conformance.kube.api import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind, Object
 from conformance.kube.objects import (
     is_current,
     is_terminating,
+    labels_of,
     name_of,
     node_of,
     owners_of,
@@ -21,6 +22,7 @@ from conformance.oracles.snapshots import WORKLOADS, Made, Snapshot
 from conformance.targets.installed.feature_discovery import without_features
 from conformance.targets.installed.stuck_pods import stuck_pods
 from conformance.targets.profile import TargetProfile
+from conformance.targets.schemas import given_fields
 from conformance.timeline.state import State
 
 DERIVED = {  # Kubernetes makes these from others, or they follow nodes and pods, or they expire
@@ -74,7 +76,7 @@ class Snapshotter:
             unready=tuple(filter(None, self._unready(state, resources))) if awaits_pods else (),
             overstated=dict(self._overstated(state, resources, awaits_pods)),
             doubled=_doubled(state) if awaits_pods else (),
-            is_held_up=awaits_pods and _is_held_up(state),
+            is_held_up=awaits_pods and (_is_held_up(state) or self._lacks_something(state, resources)),
         )
 
     def _is_made(self, entry: Object, namespace: str) -> bool:
@@ -95,7 +97,8 @@ class Snapshotter:
         if "generateName" in given:
             metadata["name"] = given["generateName"] + "generated"
         for sort in ("labels", "annotations"):
-            metadata[sort] = {key: value for key, value in (given.get(sort) or {}).items() if self._is_lasting(key)}
+            entries = given.get(sort) or {}
+            metadata[sort] = {key: value for key, value in entries.items() if self._is_lasting(key, entries)}
         metadata["ownerReferences"] = owners_of(entry)
         content = {key: value for key, value in entry.items() if key != "status"} | {"metadata": metadata}
         if kind == NODE.name:
@@ -109,9 +112,18 @@ class Snapshotter:
         home = metadata.get("namespace", namespace)
         return f"{kind} {'' if home == namespace else f'{home}/'}{name_of(content)}", Made(given["uid"], content)
 
-    def _is_lasting(self, key: str) -> bool:
-        globs = (glob for exception in self._profile.get("volatile", ()) for glob in exception["keys"])
+    def _is_lasting(self, key: str, others: Collection[str]) -> bool:
+        exceptions = (entry for entry in self._profile.get("volatile", ()) if entry.get("beside", key) in others)
+        globs = (glob for exception in exceptions for glob in exception["keys"])
         return not (_BOOKKEEPING.search(key) or any(fnmatchcase(key, glob) for glob in globs))
+
+    def _lacks_something(self, state: State, resources: list[Object]) -> bool:
+        """A node is left to bring what is switched off, and a mock node brings nothing."""
+        labels = {key for node in state.all(NODE) for key in labels_of(node)}
+        given = {entry["kind"]: entry.get("spec", {}) for entry in resources}
+        wanted = (entry["unless"] for entry in self._profile.get("left_to_nodes", ()) if entry["label"] in labels)
+        switched_on = {".".join(path) for path, value in given_fields(given) if value is True}
+        return not switched_on.issuperset(wanted)
 
     def _refusal(self, resource: Object) -> str:
         reading = self._profile["status"]

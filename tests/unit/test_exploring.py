@@ -167,7 +167,7 @@ def test_a_bug_report_has_plain_commands_and_keeps_text_from_the_cluster_as_text
 @pytest.mark.parametrize("is_dra_chart", [False, True])
 def test_every_exception_of_a_profile_has_its_reason(is_dra_chart):
     profile = profile_of(is_dra_chart)
-    keys = ("meant", "volatile", "needs_more", "labels", "labels_of_pools", "labels_of_modes")
+    keys = ("meant", "volatile", "needs_more", "left_to_nodes", "labels", "labels_of_pools", "labels_of_modes")
     assert all(
         entry["reason"] for part in (profile.cluster, profile.chart) for key in keys for entry in part.get(key, ())
     )

@@ -2,6 +2,7 @@
 
 import copy
 import uuid
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -246,6 +247,37 @@ def test_a_slow_target_is_not_taken_for_one_that_never_rests(writes, is_a_loop):
     requests = [request("update", "daemonsets", "one")] * writes
     found = judged(Observation(snapshot(), "input", "a step", requests=requests, is_at_rest=False))
     assert ("economy/never-at-rest-after-a-step" in found) == is_a_loop
+
+
+def snapshot_of_the_operator(labels, **spec):
+    machine, policy = stored("Node", "one", ""), stored("ClusterPolicy", "main", "") | {"spec": spec}
+    machine["metadata"] |= {"creationTimestamp": "", "labels": {f"nvidia.com/{key}": "true" for key in labels}}
+    return Snapshotter(profile_of(is_dra_chart=False), [], ["ClusterPolicy"]).take(state_of(machine, policy), True)
+
+
+def test_a_node_that_is_left_to_bring_its_own_manager_need_not_get_ready():
+    for_vgpus = ["gpu.deploy.vgpu-manager"]
+    assert snapshot_of_the_operator(for_vgpus, vgpuManager={"enabled": False}).is_held_up
+    assert not snapshot_of_the_operator(for_vgpus, vgpuManager={"enabled": True}).is_held_up
+    assert not snapshot_of_the_operator(["gpu.deploy.driver"]).is_held_up
+
+
+@pytest.mark.parametrize(("other", "counts"), [("gpu.deploy.sandbox-validator", False), ("gpu.deploy.driver", True)])
+def test_a_label_can_be_volatile_on_some_nodes_only(other, counts):
+    without, with_it = snapshot_of_the_operator([other]), snapshot_of_the_operator([other, "mig.config"])
+    assert bool([found for found in differences(without, with_it) if found.path]) == counts
+
+
+def test_a_rollout_that_hangs_is_one_offence_and_a_status_that_lags_another():
+    def status(is_ready, **facts):
+        made = snapshot(**facts)
+        return replace(made, objects={**made.objects, POLICY: Made("", {"status": {"ready": is_ready}})})
+
+    def after(earlier, later):
+        return [found.oracle for found in offences_in(Series([Observation(earlier), Observation(later, "heal")]))]
+
+    assert after(status(True), status(False, unready=("a pod hangs",))) == ["validity"]
+    assert after(status(False, unready=("it is not ready",)), status(True)) == ["history"]
 
 
 def test_objects_that_are_named_after_their_resources_uids_stay_apart():

@@ -9,8 +9,10 @@ from conformance.clusters.simulated.nvidia.container import Container
 from conformance.gpus.evictions import asks_for_gpus
 from conformance.gpus.machines import PASSTHROUGH, VGPU, WORKLOAD_LABEL, WORKLOADS
 from conformance.images.stand_ins import program_of, role_of
+from conformance.kube.api import Object
 
 _MARKER = re.compile(r"validations/([\w-]+)-ready")
+_ALL_MARKERS = "validations/*"
 _WAIT = re.compile(r"\b(?:until|while)\b(.*?)\bdo\b")
 _SKIPPED_UNLESS = re.compile(r'workload-type\)" != "([\w-]+)"')
 _ONLY_FOR = {"vfio-pci": PASSTHROUGH, "vgpu-manager": VGPU, "vgpu-devices": VGPU}
@@ -41,6 +43,8 @@ async def run_to_its_end(init: Container) -> None:
 
 async def _validate(validator: Container, component: str) -> None:
     node = validator.node
+    # A real hook is done long before a driver is. Here everything is quick, and it would remove the new markers.
+    await node.until(lambda: not any(_is_about_to_clear_markers(pod, node) for pod in node.pods.values()))
     if component in _ONLY_FOR:
         named = (node.labels.get(WORKLOAD_LABEL), validator.environment.get("DEFAULT_GPU_WORKLOAD_CONFIG"), PASSTHROUGH)
         node.workload = next(str(name) for name in named if name in WORKLOADS)
@@ -51,13 +55,21 @@ async def _validate(validator: Container, component: str) -> None:
         node.notify()
 
 
+def _is_about_to_clear_markers(pod: Object, node: Node) -> bool:
+    is_selected = pod["spec"].get("nodeSelector", {}).items() <= node.labels.items()
+    return not is_selected and any(_ALL_MARKERS in _hook_of(container) for container in pod["spec"]["containers"])
+
+
+def _hook_of(container: Object) -> str:
+    return " ".join(container.get("lifecycle", {}).get("preStop", {}).get("exec", {}).get("command", ()))
+
+
 async def run_for_ever(container: Container) -> None:
-    role, node = role_of(container.spec), container.node
-    hook = " ".join(container.spec.get("lifecycle", {}).get("preStop", {}).get("exec", {}).get("command", ()))
+    role, node, hook = role_of(container.spec), container.node, _hook_of(container.spec)
     try:
         await (_BY_PROGRAM.get(program_of(container.spec)) or _BY_ROLE.get(role, _plain))(container)
     finally:
-        if "validations/*" in hook:
+        if _ALL_MARKERS in hook:
             node.markers.clear()
             node.workload = node.workload if "*-ready" in hook else ""
 

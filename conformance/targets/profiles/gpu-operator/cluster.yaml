@@ -32,6 +32,9 @@ volatile:
     reason: The upgrade controller writes them on its own timer.
   - keys: ["nvidia.com/*.state"]
     reason: The managers of MIG, vGPUs and confidential computing write them, and leave them.
+  - keys: [nvidia.com/mig.config]
+    beside: nvidia.com/gpu.deploy.sandbox-validator
+    reason: A node for virtual machines has it if it ever ran containers. It is the administrator's from then on.
   - keys: ["volumes.kubernetes.io/*", "node.alpha.kubernetes.io/*", "csi.volume.kubernetes.io/*"]
     reason: They are the kubelet's.
 
@@ -40,6 +43,14 @@ needs_more:
     reason: The nodes then need a driver from elsewhere.
   - fields: ["*.cdi.nriPluginEnabled"]
     reason: The mock nodes give GPUs to operands only through a runtime class.
+
+left_to_nodes:
+  - label: nvidia.com/gpu.deploy.vgpu-manager
+    unless: ClusterPolicy.vgpuManager.enabled
+    reason: The node then needs a vGPU manager of its own.
+  - label: nvidia.com/gpu.deploy.vfio-manager
+    unless: ClusterPolicy.vfioManager.enabled
+    reason: The node then has to bind its GPUs to vfio-pci itself.
 
 labels:
   - changes:
