@@ -98,7 +98,8 @@ class Interpreter:
         if is_about_an_object and (kind, given["name"]) not in snapshot.others:
             return Meaning("tampering", title, must_converge=False)
         identity = "" if kind in self.schemas else json.dumps([name, given], sort_keys=True)
-        must_converge = name in _CONVERGING and kind not in self.schemas
+        is_a_choice = any(given.get("labels") in choices for choices in self.profile.variants.values())
+        must_converge = is_a_choice or (name in _CONVERGING and kind not in self.schemas)
         return Meaning("input", title, node=node, identity=identity, must_converge=must_converge)
 
     def _edits(self, resource: str, change: Object, spec: Object) -> Iterator[Edit]:

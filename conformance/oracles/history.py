@@ -43,7 +43,7 @@ def _comparable(series: Series, earlier: Observation) -> list[Difference]:
     if any(snapshot.refusals for snapshot in snapshots):
         return [difference for difference in found if difference.path == ("status", "refused")]
     is_open = any(snapshot.is_held_up for snapshot in snapshots) or not series.last.must_converge
-    is_open |= bool(series.last.snapshot.unready and not series.before.unready)  # `validity` reports that
+    is_open |= bool(series.last.snapshot.unready and not series.was_unready)  # `validity` reports that
     return [difference for difference in found if not (is_open and difference.path == ("status", "ready"))]
 
 

@@ -63,6 +63,12 @@ class Series:
         return self.observations[-1]
 
     @property
+    def was_unready(self) -> bool:
+        """At the last earlier step after which it had to be ready."""
+        earlier = [seen for seen in self.observations[:-1] if seen.must_converge] or self.observations
+        return bool(earlier[-1].snapshot.unready)
+
+    @property
     def before(self) -> Snapshot:
         return self.observations[-2 if self.observations[1:] else -1].snapshot
 

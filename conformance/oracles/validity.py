@@ -29,7 +29,7 @@ def invalidities(series: Series) -> Iterator[Offence]:
                 subject, seen = f"{resource.partition(' ')[0]} {_cause(refusal)}", f"the status says: {refusal[:600]}"
                 yield Offence("validity", f"{subject} breaks", "valid input is rolled out", seen, "required")
     snapshot = last.snapshot
-    is_excused = last.panics or series.before.unready or snapshot.refusals or snapshot.is_held_up
+    is_excused = last.panics or series.was_unready or snapshot.refusals or snapshot.is_held_up
     if snapshot.unready and last.must_converge and not is_excused:
         subject = f"never ready after {' '.join(fields) or last.step}"
         yield Offence("validity", subject, "valid input converges", listed(snapshot.unready), "required")

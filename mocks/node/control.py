@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mocks.node import mounts, nvml_mock
-from mocks.node.driver_root import copy_files, offer_files
-from mocks.node.hook import DRIVER_ROOT, PREFIX, PROGRAM
+from mocks.node.driver_root import copy_files, link_libraries, offer_files
+from mocks.node.hook import DRIVER_ROOT, OPT, PREFIX, PROGRAM
 from mocks.node.kernel import ON_NODE, Kernel, make_device_files
 
 _DRIVER_FILES = Path("/opt/mock-code-driver")
@@ -26,7 +26,16 @@ def boot(kernel: Kernel) -> None:
             Path(folder).mkdir()
     with suppress(OSError):  # the node shows the programs of the machine below it, which may have a real driver
         Path("/", PREFIX, PROGRAM).unlink()
+    install_toolkit()
     start_drivers(kernel)
+
+
+def install_toolkit() -> None:
+    """Where the operator deploys no toolkit, NVIDIA's device plugin names the node's own in its CDI specs."""
+    program, code = Path("/usr/bin/nvidia-ctk"), os.environ["PYTHONPATH"]
+    program.unlink(missing_ok=True)
+    program.write_text(f'#!/bin/sh\nshift\nPYTHONPATH={code} exec {sys.executable} -m mocks.node.cdi_hook "$@"\n')
+    program.chmod(0o755)
 
 
 def start_drivers(kernel: Kernel) -> None:
@@ -38,6 +47,8 @@ def start_drivers(kernel: Kernel) -> None:
             offer_files(kernel, _DRIVER_FILES)
         else:
             copy_files(kernel, _DRIVER_FILES, Path(prefix))
+            if Path(prefix) == OPT:
+                link_libraries(OPT)
         kernel.load()
 
 

@@ -1,5 +1,6 @@
 """The driver's files, as an installed driver offers them to the node."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,15 @@ def copy_files(kernel: Kernel, source: Path, prefix: Path) -> None:
     shutil.copy(nvidias if nvidias.exists() else source / PREFIX / LIBRARY, versioned)
     (prefix / LIBRARY).unlink(missing_ok=True)
     (prefix / LIBRARY).symlink_to(versioned.name)
+
+
+def link_libraries(prefix: Path) -> None:
+    """A system that keeps them there tells its dynamic linker, which is how NVIDIA's programs find them."""
+    usual = Path("/", PREFIX, LIBRARY).parent
+    usual.mkdir(exist_ok=True)
+    for library in (prefix / LIBRARY).parent.glob("libnvidia-*"):
+        (usual / library.name).unlink(missing_ok=True)
+        (usual / library.name).symlink_to(os.path.relpath(library, usual))
 
 
 def find_prefix(root: str) -> str:

@@ -13,6 +13,7 @@ from mocks.node import mounts
 from mocks.node.kernel import BOOT_ID, ON_NODE, Kernel, make_device_files
 
 DRIVER_ROOT = Path("/run/nvidia/driver")
+OPT = Path("/opt")  # the prefix of the driver on a system whose /usr is read-only
 PREFIX, PROGRAM, LIBRARY = "usr", "bin/nvidia-smi", "lib64/libnvidia-ml.so.1"
 INJECTED = {  # by the path in a container, that below the driver's prefix
     f"/usr/{PROGRAM}": PROGRAM,

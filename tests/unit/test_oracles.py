@@ -268,6 +268,14 @@ def test_a_label_can_be_volatile_on_some_nodes_only(other, counts):
     assert bool([found for found in differences(without, with_it) if found.path]) == counts
 
 
+@pytest.mark.parametrize(("had_to_converge", "is_an_offence"), [(False, True), (True, False)])
+def test_a_heal_must_converge_unless_the_target_was_stuck_already(had_to_converge, is_an_offence):
+    stuck = snapshot(unready=("a pod hangs",))
+    step = Observation(stuck, "input", "a step", inputs=frozenset("x"), must_converge=had_to_converge)
+    offences = judged(step, Observation(stuck, "heal", "its heal"))
+    assert offences == ({"validity/never-ready-after-its-heal": "required"} if is_an_offence else {})
+
+
 def test_a_rollout_that_hangs_is_one_offence_and_a_status_that_lags_another():
     def status(is_ready, **facts):
         made = snapshot(**facts)

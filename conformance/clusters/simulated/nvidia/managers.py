@@ -74,7 +74,7 @@ async def run_cc_manager(manager: Container) -> None:
     async for label in manager.values_of(machines.CC_LABEL):
         if (mode := label or default) != "off" and not is_capable:
             raise Crash("the GPUs cannot do confidential computing")
-        if mode != node.settings.get("cc-mode", "off"):
+        if mode != node.settings.setdefault("cc-mode", mode):
             async with manager.pausing(FOR_CC):
                 node.settings["cc-mode"] = mode
         await manager.label(machines.cc_labels(mode))
