@@ -3,7 +3,7 @@
 import re
 import time
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from conformance.explorer.campaign import Campaign, pending_result
 from conformance.explorer.saving import Saver
 from conformance.explorer.tasks import CHART, STRATEGIES, chosen, shard_of, tasks_of
 from conformance.explorer.trials import Origin
-from conformance.explorer.workers import Worker, pool_of
+from conformance.explorer.workers import Pool, Worker
 from conformance.programs.cache import announce
 from conformance.reporting.allure_page import allure_program
 from conformance.reporting.merging import gathered
@@ -79,8 +79,8 @@ def explore(parsed: Namespace) -> int:
             saver = Saver(environment, settings, real.provider.name if real else "")
             worker = Worker(environment, real, saver)
             with (
-                pool_of(options.workers * _SIMULATED_PER_WORKER, worker) as pool,
-                pool_of(options.workers, worker) as confirming,
+                closing(Pool(worker, options.workers * _SIMULATED_PER_WORKER)) as pool,
+                closing(Pool(worker, options.workers)) as confirming,
             ):
                 campaign = Campaign(environment, pool, saver, pending, confirming if real else None, say)
                 with interrupts.allowed():

@@ -30,7 +30,7 @@ from conformance.runner.kept_history import start_recording, stop_recording
 from conformance.runner.own_environment import OwnEnvironment, prepare
 from conformance.runner.placement import Shown, run_fast
 
-_SIMULATED_PER_WORKER = 3  # such a cluster mostly waits, and takes a quarter of a core
+_FAST_PER_WORKER = {SIMULATED: 3, "embedded": 1.5}  # as many clusters as keep one core busy
 
 
 def run(parsed: Namespace) -> int:
@@ -72,10 +72,10 @@ def run(parsed: Namespace) -> int:
             save_provenance(folder, provenance)
 
         def run_cases(where: Environment, shown: Shown) -> None:
-            is_packed = options.fast and where.provider_name == SIMULATED
+            clusters = int(workers * _FAST_PER_WORKER.get(where.provider_name, 1)) if options.fast else workers
             run_pytest(
                 where,
-                min(workers * (_SIMULATED_PER_WORKER if is_packed else 1), len(where.selected or ())),
+                min(clusters, len(where.selected or ())),
                 lambda result: judged_today(gate, Run(target, {}, [shown(result)])).results[0],
             )
             if interrupts.seen:  # pytest has caught it

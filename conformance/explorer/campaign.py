@@ -113,6 +113,7 @@ class Campaign:
 
     def _search(self, tasks: Sequence[Task], seed: str, is_fixed: bool) -> None:
         known = [*self.harvest.findings]
+        tasks = sorted(tasks, key=lambda task: task.generator != VARIANTS)  # one that hangs must not come last
         calls = [(task, self._surveys.get(task.stage.setup_name, Survey()), seed, known) for task in tasks]
         for number, (task, done) in enumerate(self.pool.each_done(Worker.search, calls), start=1):
             place = f"[{number:>2}/{len(tasks)}]" if is_fixed else f"[seed {seed}]"
@@ -182,6 +183,7 @@ class Campaign:
         if on_a_cluster:
             self.say(f"Shrinking {len(on_a_cluster)} suspects")
         batches = _batches(on_a_cluster, lambda finding: finding.stage, _FINDINGS_IN_A_BATCH)
+        batches.sort(key=lambda batch: not batch[0].stage.awaits_pods)  # the slow ones first
         for batch, outcomes in self.pool.each_done(
             Worker.shrink, [(batch, self._noise(batch[0].stage)) for batch in batches]
         ):
@@ -204,8 +206,11 @@ class Campaign:
         for verified in shrunk:
             groups[verified.finding.stage, json.dumps(saved_steps(verified.finding.steps))].append(verified)
         batches = _batches([*groups.values()], lambda alike: alike[0].finding.stage, _FINDINGS_IN_A_BATCH)
+        batches.sort(key=lambda batch: not batch[0][0].finding.stage.awaits_pods)
         calls = [(batch, self._noise(batch[0][0].finding.stage)) for batch in batches]
+        self.pool.close()
         list(pool.each_done(Worker.confirm, calls))  # the workers save and show each outcome
+        pool.close()
 
     def _noise(self, stage: Stage) -> Sequence[str]:
         return self._surveys.get(stage.setup_name, Survey()).noise

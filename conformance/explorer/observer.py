@@ -105,6 +105,11 @@ class Observer:
         """Without waiting."""
         return self._snapshotter.take(self.operator.timeline.state, self.awaits_pods)
 
+    @property
+    def is_ready(self) -> bool:
+        """With its pods, whether or not they are awaited."""
+        return not self._snapshotter.take(self.operator.timeline.state, awaits_pods=True).unready
+
     def _has_garbage(self, state: State) -> bool:
         """Objects that Kubernetes is still going to remove, or to release."""
         found = [entry for entry in state.everything() if entry["kind"] not in DERIVED]

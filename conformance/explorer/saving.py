@@ -104,7 +104,7 @@ class Saver:
         if verified.standing == "confirmed":
             return f"Confirmed on real kubelets ({self._confirming})."
         if verified.standing == "refuted":
-            return "It did not repeat on real kubelets, so this is a fault of the simulation."
+            return "It did not repeat on real kubelets, so this is a race or a fault of the simulation."
         return (
             f"Unconfirmed: seen only with simulated kubelets. {verified.remark or 'There were no real ones at hand.'}"
         )

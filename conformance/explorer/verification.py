@@ -1,6 +1,6 @@
 """A finding counts once it has shown again: shrunk on a simulated cluster, and then on real kubelets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 from conformance.clusters.capabilities import require
 from conformance.errors import Inconclusive, MissingCapability, UsageError
 from conformance.explorer.lab import Lab
+from conformance.explorer.observer import Observer
 from conformance.explorer.player import Patience
 from conformance.explorer.replay import HASTY, ON_REAL_KUBELETS, PATIENT, Replay, replay
 from conformance.explorer.shrinking import shrunk
@@ -88,8 +89,7 @@ def confirm(lab: Lab, alike: Sequence[Verified]) -> list[Verified]:
     needs = {need for step in first.steps if isinstance(step, Operation) for need in step.definition.fault.needs}
     try:
         require([*needs, *first.stage.setup.needs], lab.environment.capabilities)
-        observer = lab.observer_at_baseline(first.stage)
-        played = replay(observer, first.steps, lambda offence: offence.name in names, ON_REAL_KUBELETS, peers)
+        played = _on_real_kubelets(lab, first, names, peers)
     except MissingCapability:
         return [replace(verified, remark="Its steps work only on a simulated cluster.") for verified in alike]
     except Inconclusive as error:
@@ -105,6 +105,20 @@ def confirm(lab: Lab, alike: Sequence[Verified]) -> list[Verified]:
         else replace(verified, standing="refuted")
         for verified in alike
     ]
+
+
+def _on_real_kubelets(lab: Lab, finding: Finding, names: set[str], peers: Mapping[str, Sequence[str]]) -> Replay:
+    """Earlier findings may have left a rollout under way. Such a cluster can show an offence, but not refute one."""
+
+    def play(observer: Observer) -> Replay:
+        return replay(observer, finding.steps, lambda offence: offence.name in names, ON_REAL_KUBELETS, peers)
+
+    observer = lab.observer_at_baseline(finding.stage)
+    was_ready, played = observer.is_ready, play(observer)
+    if was_ready or names <= {offence.name for offence in played.offences}:
+        return played
+    lab.close()
+    return play(lab.observer_at_baseline(finding.stage))
 
 
 def _saved(played: Replay) -> list[Object]:

@@ -8,7 +8,6 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -126,28 +125,30 @@ class Worker:
         return self._lab
 
 
+@dataclass
 class Pool:
-    def __init__(self, executor: ProcessPoolExecutor) -> None:
-        self._executor = executor
+    """Each process gets a copy of the worker. Its cluster ends with it, in whatever way that ends."""
+
+    worker: Worker
+    size: int
+    _executor: ProcessPoolExecutor | None = None
 
     def each_done(self, method: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Any, T]]:
         """Call a method of `Worker` with each of the arguments. Yield the first argument with each result."""
-        futures = {self._executor.submit(_call, method.__name__, *arguments): arguments[0] for arguments in calls}
+        executor = self._executor = self._executor or ProcessPoolExecutor(
+            self.size, multiprocessing.get_context("spawn"), _become, (self.worker,)
+        )
+        futures = {executor.submit(_call, method.__name__, *arguments): arguments[0] for arguments in calls}
         for future in as_completed(futures):
             yield futures[future], future.result()
 
-
-@contextmanager
-def pool_of(count: int, worker: Worker) -> Iterator[Pool]:
-    """Each process gets a copy of the worker. Its cluster ends with it, in whatever way that ends."""
-    executor = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _become, (worker,))
-    try:
-        yield Pool(executor)
-    finally:
-        processes = multiprocessing.active_children()
-        for process in processes:
-            process.kill()
-        executor.shutdown(cancel_futures=True)
+    def close(self) -> None:
+        """The next call starts new processes. Only one pool may have some at a time."""
+        if self._executor:
+            for process in multiprocessing.active_children():
+                process.kill()
+            self._executor.shutdown(cancel_futures=True)
+            self._executor = None
 
 
 _worker: list[Worker] = []
