@@ -134,7 +134,7 @@ def test_the_plan_has_the_version_the_specs_and_the_pools(imported):
         *(tar(FILES, mode) for mode in ("w", "w:gz", "w:bz2", "w:xz")),
         zipped(FILES),
     ],
-    ids=lambda content: repr(content[:20]),
+    ids=lambda content: repr(content[:4]),  # further on, an archive has the time, and workers must agree on the ids
 )
 def test_every_form_of_a_report_gives_the_same_plan(imported, content):
     assert imported(content)[0] == imported(CLEAN)[0]
